@@ -1,0 +1,25 @@
+"""Errors, split by who must act."""
+
+
+class StreamprocError(Exception):
+    """Base of every error that streamproc raises on purpose. Its text is written for the user."""
+
+
+class ConfigError(StreamprocError):
+    """The pipeline, its schema or an input file is wrong. Its author must change it."""
+
+
+class ServiceError(StreamprocError):
+    """The provider, Kafka or Redis refused or could not be reached. The operator must act."""
+
+
+class RecordError(StreamprocError):
+    """One record cannot be extracted, and trying again would not help. Other records are unaffected."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(cause, message)
+        self.cause = cause
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.cause}: {self.message}"
