@@ -1,0 +1,86 @@
+"""Programs that the tests need, downloaded once into the user's cache."""
+
+import asyncio
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import rattler
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamproc-tests"
+KAFKA_VERSION = "4.1.2"
+OLDEST_JAVA = 17
+
+
+class Unavailable(Exception):  # noqa: N818 - a state of this machine, not a fault in the code
+    """Something that a test needs could not be downloaded."""
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """The cache folder `name`, filled by the first process that asks for it while the others wait."""
+    folder = CACHE / name
+    complete = folder / ".complete"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            # Filled in place, not renamed afterwards: conda packages have their path written into them.
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            fill(folder)
+            complete.touch()
+    return folder
+
+
+def conda_program(package: str, program: str) -> Path:
+    """The path of `program` in a conda-forge package, which may carry a version: `openjdk=21`."""
+
+    async def install(prefix: Path) -> None:
+        this_machine = rattler.VirtualPackage.detect()
+        solution = await rattler.solve(sources=["conda-forge"], specs=[package], virtual_packages=this_machine)
+        await rattler.install(solution, prefix, show_progress=False)
+
+    def fill(prefix: Path) -> None:
+        try:
+            with ThreadPoolExecutor(1) as thread:  # the caller may already be inside an event loop
+                thread.submit(asyncio.run, install(prefix)).result()
+        except Exception as error:  # rattler's errors share no base class
+            raise Unavailable(f"could not install {package} from conda-forge: {error}") from error
+
+    return cached("conda-" + re.sub(r"\W+", "-", package), fill) / "bin" / program
+
+
+def java() -> Path:
+    return _system_java() or conda_program("openjdk=21", "java")
+
+
+def _system_java() -> Path | None:
+    if not (found := shutil.which("java")):
+        return None
+    banner = subprocess.run([found, "-version"], capture_output=True, text=True).stderr
+    major = re.search(r'version "(\d+)', banner)
+    return Path(found) if major and int(major[1]) >= OLDEST_JAVA else None
+
+
+def kafka_classpath() -> str:
+    return str(cached(f"kafka-{KAFKA_VERSION}", _download_kafka) / "jars" / "*")
+
+
+def _download_kafka(folder: Path) -> None:
+    shutil.copy(Path(__file__).with_name("kafka-pom.xml"), folder / "pom.xml")
+    environment = dict(os.environ)
+    if not _system_java():
+        environment["JAVA_HOME"] = str(java().resolve().parents[1])
+    maven = shutil.which("mvn") or conda_program("maven", "mvn")
+    options = ["--batch-mode", "--quiet", f"-Dkafka.version={KAFKA_VERSION}", "-DoutputDirectory=jars"]
+    done = subprocess.run(
+        [maven, *options, "dependency:copy-dependencies"], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    if done.returncode:
+        cause = (done.stdout + done.stderr).strip()[:500]
+        raise Unavailable(f"Maven could not download Apache Kafka {KAFKA_VERSION}: {cause}")
