@@ -1,0 +1,66 @@
+# Every target does its own set-up, into .venv. To choose the interpreter: make test PYTHON=python3.13
+PYTHON ?= python3
+PYTEST_ARGS ?= -n 3
+
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+INSTALL := $(PIP) install --quiet --constraint constraints.txt --editable
+
+.PHONY: help demo test lint constraints
+
+help:
+	@echo "make demo         extract the sample records through the whole stream"
+	@echo "make test         run the tests, on real Kafka and Redis"
+	@echo "make lint         check style, types and the direction of imports"
+	@echo "make constraints  pin the newest allowed version of every dependency"
+
+demo: $(VENV)/.demo-installed
+	$(BIN)/streamproc demo
+
+test: $(VENV)/.dev-installed
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: $(VENV)/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Run this on the oldest supported Python: its pins also install on the newer ones, but not the other way round.
+constraints: | $(BIN)/pip
+	$(PIP) install --quiet --dry-run --ignore-installed --report $(VENV)/resolved.json --editable '.[local,dev]'
+	$(BIN)/python -c "$$PRINT_PINS" < $(VENV)/resolved.json > $(VENV)/constraints.txt
+	mv $(VENV)/constraints.txt constraints.txt
+
+$(VENV)/.demo-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing streamproc into $(VENV). The first time takes a minute or two."
+	$(INSTALL) '.[local]'
+	@touch $@
+
+$(VENV)/.dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing streamproc and its development tools into $(VENV). The first time takes a minute or two."
+	$(INSTALL) '.[local,dev]'
+	@touch $@ $(VENV)/.demo-installed
+
+# pip is the last thing that venv writes, so an interrupted set-up is done again.
+$(BIN)/pip:
+	@command -v $(PYTHON) > /dev/null || { echo "$(PYTHON) was not found. $(NEEDS_PYTHON)" >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo "$(PYTHON) is $$($(PYTHON) --version 2>&1). $(NEEDS_PYTHON)" >&2; exit 1; }
+	@$(PYTHON) -c 'import ensurepip, venv' 2> /dev/null || { echo "$(NEEDS_VENV)" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+NEEDS_PYTHON = streamproc needs Python 3.11 or newer. Name one like this: make $(MAKECMDGOALS) PYTHON=python3.12
+NEEDS_VENV = $(PYTHON) cannot create a virtual environment, because it lacks ensurepip. \
+	On Debian or Ubuntu: sudo apt install python3-venv
+
+define PRINT_PINS
+import json, sys
+packages = [entry["metadata"] for entry in json.load(sys.stdin)["install"] if not entry["is_direct"]]
+pins = {package["name"].lower().replace("_", "-"): package["version"] for package in packages}
+print("# The versions that the tests run on. Written by make constraints.")
+for name, version in sorted(pins.items()):
+    print(f"{name}=={version}")
+endef
+constraints: export PRINT_PINS := $(PRINT_PINS)
