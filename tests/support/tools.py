@@ -15,6 +15,9 @@ import rattler
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamproc-tests"
 KAFKA_VERSION = "4.1.2"
 OLDEST_JAVA = 17
+SYSTEM_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
+# Named in full, because with the short name Maven reports any network fault as an unknown plugin.
+COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.7.0:copy-dependencies"
 
 
 class Unavailable(Exception):  # noqa: N818 - a state of this machine, not a fault in the code
@@ -76,11 +79,11 @@ def _download_kafka(folder: Path) -> None:
     environment = dict(os.environ)
     if not _system_java():
         environment["JAVA_HOME"] = str(java().resolve().parents[1])
+        if SYSTEM_TRUST_STORE.exists():  # conda's Java does not know the authorities that this machine trusts
+            environment.setdefault("MAVEN_OPTS", f"-Djavax.net.ssl.trustStore={SYSTEM_TRUST_STORE}")
     maven = shutil.which("mvn") or conda_program("maven", "mvn")
     options = ["--batch-mode", "--quiet", f"-Dkafka.version={KAFKA_VERSION}", "-DoutputDirectory=jars"]
-    done = subprocess.run(
-        [maven, *options, "dependency:copy-dependencies"], cwd=folder, env=environment, capture_output=True, text=True
-    )
+    done = subprocess.run([maven, *options, COPY_JARS], cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         cause = (done.stdout + done.stderr).strip()[:500]
         raise Unavailable(f"Maven could not download Apache Kafka {KAFKA_VERSION}: {cause}")
