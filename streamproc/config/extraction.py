@@ -1,0 +1,65 @@
+"""The `extraction` section."""
+
+import json
+from enum import StrEnum
+from typing import Self
+
+from pydantic import field_validator, model_validator
+
+from streamproc.config.provider import Provider
+from streamproc.config.template_grammar import check_template
+from streamproc.schema.model import Strict
+
+
+class OnInvalid(StrEnum):
+    KEEP = "keep"
+    EMPTY = "empty"
+    FAIL = "fail"
+
+
+class Extraction(Strict):
+    provider: Provider | None = None
+    """Wins over the pipeline's provider."""
+    filter_to_schema: bool = True
+    """Drop keys that the target format does not have."""
+    keep_source_prefix: str = ""
+    """Add every source attribute to the result as PREFIX_NAME."""
+    source_attributes: tuple[str, ...] = ()
+    """The fields that the model sees. Empty means all."""
+    system_prompt: str = ""
+    """A Handlebars template. Blank means the built-in one."""
+    user_prompt: str = ""
+    """A Handlebars template. Blank means the built-in one."""
+    target_format: str = ""
+    """A frozen, edited copy of the target format, as JSON."""
+    on_invalid: OnInvalid = OnInvalid.KEEP
+    """What becomes of a value that still breaks a rule after the repair call."""
+    include_meta: bool = False
+    """Add metadata to each result under `_meta`."""
+
+    @field_validator("target_format", mode="before")
+    @classmethod
+    def _text_or_yaml_list(cls, frozen: object) -> object:
+        return json.dumps(frozen) if isinstance(frozen, list) else frozen
+
+    @field_validator("system_prompt", "user_prompt", "target_format")
+    @classmethod
+    def _blank_means_built_in(cls, text: str) -> str:
+        return text if text.strip() else ""
+
+    @field_validator("system_prompt", "user_prompt")
+    @classmethod
+    def _is_a_template(cls, text: str) -> str:
+        check_template(text)
+        return text
+
+    @model_validator(mode="after")
+    def _prompts_can_see_the_record(self) -> Self:
+        templates = {key: check_template(getattr(self, key)) for key in ("system_prompt", "user_prompt")}
+        if self.user_prompt and not any(template.uses_record for template in templates.values()):
+            raise ValueError("never shows the model a record. Add {{sourceRecord}} to user_prompt")
+        for key, template in templates.items():
+            hidden = template.record_fields - set(self.source_attributes)
+            if self.source_attributes and hidden:
+                raise ValueError(f"uses record.{min(hidden)} in {key}. Add that field to source_attributes")
+        return self

@@ -1,0 +1,67 @@
+"""The `kafka` section."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator
+
+from streamproc.config.fields import EnvText
+from streamproc.schema.model import Strict
+
+_BROKER = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?")
+TopicName = Annotated[EnvText, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+
+
+@dataclass(frozen=True)
+class KafkaNames:
+    """Everything that a pipeline owns in a cluster."""
+
+    input: str
+    output: str
+    dead_letters: str
+    group: str
+
+    @property
+    def changelog(self) -> str:
+        return f"{self.group}-dqi-v1-changelog"
+
+
+class Kafka(Strict):
+    brokers: EnvText
+    """host:port, several separated by commas."""
+    input_topic: TopicName | None = None
+    """Default: NAME.source"""
+    output_topic: TopicName | None = None
+    """Default: NAME.extracted"""
+    dead_letter_topic: TopicName | None = None
+    """Default: NAME.dead"""
+    input_format: Literal["json", "text"] = "json"
+    """With text, each message is the `text` field of a record."""
+    partitions: PositiveInt = 4
+    """For the input and output topics, if they have to be created."""
+    session_timeout_seconds: float = Field(10, ge=2, le=300)
+    """How long the group waits for a silent worker before others take its partitions."""
+    drain_seconds: NonNegativeFloat = 20
+    """How long a stopping worker waits for calls in flight."""
+
+    @field_validator("brokers", mode="before")
+    @classmethod
+    def _list_or_text(cls, brokers: object) -> object:
+        return ",".join(map(str, brokers)) if isinstance(brokers, list) else brokers
+
+    @field_validator("brokers")
+    @classmethod
+    def _are_addresses(cls, brokers: str) -> str:
+        addresses = [address.strip() for address in brokers.split(",")]
+        if not all(map(_BROKER.fullmatch, addresses)):
+            raise ValueError("must be host:port, several separated by commas, such as 127.0.0.1:9092")
+        return ",".join(addresses)
+
+    def names(self, pipeline: str) -> KafkaNames:
+        return KafkaNames(
+            input=self.input_topic or f"{pipeline}.source",
+            output=self.output_topic or f"{pipeline}.extracted",
+            dead_letters=self.dead_letter_topic or f"{pipeline}.dead",
+            group=f"streamproc-{pipeline}",
+        )

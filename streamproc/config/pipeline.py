@@ -1,0 +1,113 @@
+"""The pipeline file as a whole."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, PositiveFloat, SecretStr, field_validator, model_validator
+
+from streamproc.config.extraction import Extraction
+from streamproc.config.fields import EnvSecret, RelativePath
+from streamproc.config.kafka import Kafka, KafkaNames
+from streamproc.config.provider import Provider
+from streamproc.errors import ConfigError
+from streamproc.schema.model import Schema, Strict
+from streamproc.schema.target_format import TargetFormat
+
+LONGEST_WINDOW_SECONDS = 86_400
+
+
+class Dqi(Strict):
+    window_seconds: int = Field(900, gt=0, le=LONGEST_WINDOW_SECONDS)
+    """The length of the rolling window."""
+
+
+class Cache(Strict):
+    ttl_days: PositiveFloat = 90
+    """How long a paid answer is kept."""
+
+
+class Pipeline(Strict):
+    """One pipeline. Only `name` is always required; each use asks for the sections that it needs."""
+
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")
+    """Names the topics, the consumer group and the metrics' `pipeline` label."""
+    comment: str = ""
+    target_schema: Schema | None = Field(None, alias="schema")
+    """The path of a YAML or JSON file, or the same content inline."""
+    provider: Provider | None = None
+    extraction: Extraction = Extraction()
+    kafka: Kafka | None = None
+    redis_url: EnvSecret | None = None
+    """Without it, the bucket is per process and the cache is a file in state_dir."""
+    cache: Cache = Cache()
+    dqi: Dqi = Dqi()
+    state_dir: RelativePath = Field(Path(".streamproc"), validate_default=True)
+
+    @field_validator("redis_url")
+    @classmethod
+    def _is_a_redis_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is None or not url.get_secret_value():
+            return None
+        parts = urlsplit(url.get_secret_value())
+        try:
+            valid = parts.scheme in ("redis", "rediss", "unix") and parts.port != 0
+        except ValueError:  # its text would quote a piece of the password
+            valid = False
+        if not valid:
+            raise ValueError("must be an address such as redis://127.0.0.1:6379/0, with any password percent-encoded")
+        return url
+
+    @model_validator(mode="after")
+    def _topics_differ(self) -> Self:
+        if self.kafka:
+            names = self.kafka_names
+            if len({names.input, names.output, names.dead_letters}) < 3:
+                raise ValueError("kafka: the input, output and dead-letter topics must differ. Rename one")
+        return self
+
+    @model_validator(mode="after")
+    def _target_format_is_valid(self) -> Self:
+        if self.target_schema is None:
+            return self
+        try:
+            attributes = self.target_format.attributes
+        except ValueError as error:
+            raise ValueError(f"extraction.target_format: {error}") from None
+        prefix = self.extraction.keep_source_prefix
+        for attribute in attributes:
+            if prefix and attribute.key.startswith(f"{prefix}_"):
+                raise ValueError(
+                    f"extraction.keep_source_prefix: a source field could overwrite the attribute {attribute.key}. "
+                    "Choose another prefix"
+                )
+        return self
+
+    @cached_property
+    def target_format(self) -> TargetFormat:
+        if self.extraction.target_format:
+            return TargetFormat.from_frozen(self.extraction.target_format, self.require_schema())
+        return TargetFormat.generate(self.require_schema())
+
+    @property
+    def kafka_names(self) -> KafkaNames:
+        return self.require_kafka().names(self.name)
+
+    def require_schema(self) -> Schema:
+        if self.target_schema is None:
+            raise ConfigError("no target schema is configured. Add `schema: FILE` to the pipeline file")
+        return self.target_schema
+
+    def require_provider(self) -> Provider:
+        provider = self.extraction.provider or self.provider
+        if provider is None:
+            raise ConfigError(
+                "no provider is configured for attribute extraction. Add a `provider` section to the pipeline file"
+            )
+        return provider
+
+    def require_kafka(self) -> Kafka:
+        if self.kafka is None:
+            raise ConfigError("no Kafka is configured. Add `kafka: {brokers: HOST:PORT}` to the pipeline file")
+        return self.kafka

@@ -1,0 +1,94 @@
+"""The `provider` section."""
+
+from enum import StrEnum
+from typing import Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator, model_validator
+
+from streamproc.config.fields import EnvText, folder_of
+from streamproc.schema.model import Strict
+
+
+class ProviderKind(StrEnum):
+    OPENAI = "openai"
+    AZURE = "azure"
+    LOCAL = "local"
+
+
+class ChargeRule(StrEnum):
+    """What a provider takes from the token limit when a call arrives."""
+
+    PROMPT = "prompt"
+    PROMPT_PLUS_CAP = "prompt_plus_cap"
+    LARGER_OF_BOTH = "larger_of_both"
+
+
+class Limits(Strict):
+    requests_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveFloat | None = None
+    charge: ChargeRule | None = None
+    """Default: prompt_plus_cap for azure, else prompt."""
+
+
+class Provider(Strict):
+    kind: ProviderKind = ProviderKind.OPENAI
+    model: EnvText = ""
+    """For azure, the deployment. For local, a hub name or a GGUF file."""
+    base_url: EnvText | None = None
+    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    """The name of the environment variable that holds the key."""
+    api_version: EnvText | None = None
+    """Azure only: selects the older route, by deployment."""
+    max_concurrency: int | None = Field(None, gt=0, le=1000)
+    """Calls in flight per process. Default: 64, and 1 for local."""
+    max_output_tokens: PositiveInt | None = None
+    """Default: derived from the schema."""
+    context_window: PositiveInt | None = None
+    """Longer prompts fail before they are sent."""
+    temperature: float = Field(0, ge=0, le=2)
+    timeout_seconds: PositiveFloat | None = None
+    """For one call. Default: 120, and 900 for local."""
+    limits: Limits = Limits()
+
+    @field_validator("model")
+    @classmethod
+    def _model_file_is_beside_the_pipeline(cls, model: str, info: ValidationInfo) -> str:
+        path = folder_of(info) / model
+        is_file = (model.endswith(".gguf") and "/" not in model) or model.startswith(".") or path.exists()
+        return str(path) if model and info.data.get("kind") is ProviderKind.LOCAL and is_file else model
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_http(cls, url: str | None) -> str | None:
+        parts = urlsplit(url or "")
+        if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
+            raise ValueError("must be an address such as https://host/v1")
+        if parts.username or parts.query:
+            raise ValueError("must not hold a password or a query. Use api_key_env and api_version")
+        return url or None
+
+    @model_validator(mode="after")
+    def _fits_the_kind(self) -> Self:
+        if self.kind is not ProviderKind.LOCAL and not self.model:
+            raise ValueError("has no model. Add `model: NAME` (for azure, the deployment's name)")
+        if self.kind is ProviderKind.AZURE and not self.base_url:
+            raise ValueError("has no base_url, which azure needs. Add `base_url: https://NAME.openai.azure.com`")
+        if self.kind is ProviderKind.LOCAL and self.base_url:
+            raise ValueError("of kind local starts its own server. Remove base_url, or use `kind: openai`")
+        if self.api_version and self.kind is not ProviderKind.AZURE:
+            raise ValueError("has api_version, which only azure takes. Remove it, or use `kind: azure`")
+        return self
+
+    @property
+    def concurrency(self) -> int:
+        return self.max_concurrency or (1 if self.kind is ProviderKind.LOCAL else 64)
+
+    @property
+    def timeout(self) -> float:
+        return self.timeout_seconds or (900 if self.kind is ProviderKind.LOCAL else 120)
+
+    @property
+    def charge_rule(self) -> ChargeRule:
+        usual = ChargeRule.PROMPT_PLUS_CAP if self.kind is ProviderKind.AZURE else ChargeRule.PROMPT
+        return self.limits.charge or usual

@@ -1,0 +1,45 @@
+"""JSON as every part of the product reads and writes it."""
+
+import json
+import math
+from typing import Any
+
+JsonObject = dict[str, Any]
+
+
+def _finite(text: str) -> float | None:
+    """NaN and Infinity, which data-frame exports write for gaps, are not JSON and become null."""
+    number = float(text)
+    return number if math.isfinite(number) else None
+
+
+DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, strict=False)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def to_text(value: object) -> str:
+    return _ENCODER.encode(value)
+
+
+def to_bytes(value: object) -> bytes:
+    # A lone surrogate has no UTF-8 form. Its backslash escape is also its JSON escape, so nothing is lost.
+    return _ENCODER.encode(value).encode(errors="backslashreplace")
+
+
+def as_text(value: object) -> str:
+    """A string as it is, anything else as JSON."""
+    return value if isinstance(value, str) else to_text(value)
+
+
+def nests_deeper_than(value: object, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit):
+        containers = (item.values() if isinstance(item, dict) else item for item in level if _is_container(item))
+        level = [child for container in containers for child in container]  # type: ignore[attr-defined]
+        if not level:
+            return False
+    return any(map(_is_container, level))
+
+
+def _is_container(value: object) -> bool:
+    return isinstance(value, dict | list)

@@ -1,0 +1,42 @@
+"""Waiting for a service that is down, and saying why."""
+
+import logging
+import math
+import random
+import time
+
+from streamproc.errors import ServiceError
+
+log = logging.getLogger(__name__)
+
+FOREVER = math.inf
+
+
+def backoff(failures: int, *, first: float = 0.25, longest: float = 5.0) -> float:
+    """Seconds to wait after so many failures in a row, with jitter so that callers spread out."""
+    return min(longest, first * 2.0 ** min(failures - 1, 16)) * random.uniform(0.7, 1.0)
+
+
+class Outage:
+    """Whether one service is down and why. Logs the start and the end, not every retry."""
+
+    def __init__(self, service: str, patience: float = FOREVER) -> None:
+        self.service = service
+        self.patience = patience
+        self.reason: str | None = None
+        self._began = 0.0
+
+    def report(self, reason: str) -> None:
+        """Notes a failure. Raises ServiceError once the outage has outlasted the caller's patience."""
+        if self.reason is None:
+            self._began = time.monotonic()
+        if time.monotonic() - self._began >= self.patience:
+            raise ServiceError(f"{self.service} is unavailable: {reason}")
+        if reason != self.reason:
+            log.warning("%s is unavailable: %s. Waiting for it.", self.service, reason.rstrip("."))
+        self.reason = reason
+
+    def end(self) -> None:
+        if self.reason is not None:
+            log.warning("%s is back after %.0f s.", self.service, time.monotonic() - self._began)
+            self.reason = None

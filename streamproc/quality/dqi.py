@@ -1,0 +1,42 @@
+"""The Data Quality Index. docs/dqi.md explains the formula."""
+
+from dataclasses import dataclass
+
+from streamproc.config.pipeline import Pipeline
+from streamproc.quality.counts import FILLED, Counts
+from streamproc.schema.model import Attribute
+from streamproc.schema.rules import Rule
+
+
+@dataclass(frozen=True)
+class AttributeQuality:
+    fill_rate: float
+    conformity_rate: float
+    dqi: float
+    weight: int
+
+
+@dataclass(frozen=True)
+class Quality:
+    records: int
+    dqi: float | None
+    """0 to 100. None without records."""
+    attributes: dict[str, AttributeQuality]
+
+
+def assess(counts: Counts, pipeline: Pipeline) -> Quality:
+    if not counts.records:
+        return Quality(0, None, {})
+    attributes = {a.key: _assess_attribute(a, counts, pipeline) for a in pipeline.require_schema().attributes}
+    weighted = sum(quality.weight * quality.dqi for quality in attributes.values())
+    return Quality(counts.records, 100 * weighted / sum(quality.weight for quality in attributes.values()), attributes)
+
+
+def _assess_attribute(attribute: Attribute, counts: Counts, pipeline: Pipeline) -> AttributeQuality:
+    filled = counts.marks[attribute.key, FILLED]
+    fill = filled / counts.records
+    conformity = fill**2 if attribute.mandatory else 1.0
+    if attribute.fixed_values and filled:
+        conformity *= (1 - counts.marks[attribute.key, Rule.VALUE_LIST] / filled) ** 2
+    counts_double = attribute.mandatory or (pipeline.extraction.filter_to_schema and attribute.fixed_values)
+    return AttributeQuality(fill, conformity, fill * conformity, 2 if counts_double else 1)

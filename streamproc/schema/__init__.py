@@ -1,0 +1,1 @@
+"""The target schema: attributes, their types and their rules."""

@@ -1,0 +1,47 @@
+"""The rules that a filled value must keep."""
+
+from enum import StrEnum
+
+from streamproc.jsontext import as_text, to_text
+from streamproc.schema.model import Attribute
+from streamproc.schema.patterns import matcher
+from streamproc.schema.types import Scalar, Value
+
+_LONGEST_LIST_TO_QUOTE = 50
+
+
+class Rule(StrEnum):
+    TYPE = "type"
+    VALUE_LIST = "valueList"
+    PATTERN = "pattern"
+    RANGE = "range"
+    LENGTH = "length"
+
+
+Faults = dict[Rule, str]
+"""Each broken rule, with what the value should have been."""
+
+
+def faults_of(attribute: Attribute, value: Value) -> Faults:
+    """Checks a value that already has the attribute's type. Each item of a list must keep every rule."""
+    faults: Faults = {}
+    items: list[Scalar] = [*value] if isinstance(value, list) else [value]
+    for item in items:
+        if attribute.fixed_values and item not in attribute.allowed:
+            faults[Rule.VALUE_LIST] = _one_of(attribute)
+        if attribute.pattern and not matcher(attribute.pattern)(as_text(item)):
+            faults[Rule.PATTERN] = f"must match the pattern {attribute.pattern}"
+        if attribute.max_length and len(as_text(item)) > attribute.max_length:
+            faults[Rule.LENGTH] = f"must have at most {attribute.max_length} characters"
+        if isinstance(item, int | float):
+            if attribute.minimum is not None and item < attribute.minimum:
+                faults[Rule.RANGE] = f"must be at least {attribute.minimum:.15g}"
+            if attribute.maximum is not None and item > attribute.maximum:
+                faults[Rule.RANGE] = f"must be at most {attribute.maximum:.15g}"
+    return faults
+
+
+def _one_of(attribute: Attribute) -> str:
+    if len(attribute.fixed_values) > _LONGEST_LIST_TO_QUOTE:
+        return "must be one of its fixedValues"
+    return f"must be one of {to_text(attribute.fixed_values)}"

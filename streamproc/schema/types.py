@@ -1,0 +1,94 @@
+"""Attribute types, and conversion of what a model wrote into them."""
+
+import datetime
+import math
+import re
+from collections.abc import Callable
+from enum import StrEnum
+
+from streamproc.jsontext import as_text
+
+Scalar = str | int | float | bool
+Value = Scalar | list[str]
+
+_NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d{1,40})?|\.\d{1,40})([eE][+-]?\d{1,2})?", re.ASCII)
+_BOOLEANS = {"true": True, "yes": True, "ja": True, "1": True, "false": False, "no": False, "nein": False, "0": False}
+
+
+class AttributeType(StrEnum):
+    STRING = "string"
+    NUMBER = "number"
+    INTEGER = "integer"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    LIST = "list"
+
+
+class ConversionError(ValueError):
+    """Says what the value should have been, in words that a model can act on."""
+
+
+def is_filled(value: object) -> bool:
+    if isinstance(value, str):
+        return bool(value.strip())
+    return value is not None and value != [] and value != {}
+
+
+def convert(value: object, wanted: AttributeType) -> Value:
+    if wanted is not AttributeType.LIST and isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return _CONVERTERS[wanted](value)
+
+
+def _to_string(value: object) -> str:
+    if isinstance(value, dict | list):
+        raise ConversionError("must be one text, not a list or an object")
+    return as_text(value).strip()
+
+
+def _to_number(value: object) -> int | float:
+    if isinstance(value, str) and _NUMBER.fullmatch(text := value.strip()):
+        value = int(text) if text.lstrip("+-").isdigit() else float(text)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ConversionError("must be a plain number, such as 12.5")
+    if isinstance(value, float) and math.isfinite(value) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value
+
+
+def _to_integer(value: object) -> int:
+    number = _to_number(value)
+    if not isinstance(number, int):
+        raise ConversionError("must be a whole number")
+    return number
+
+
+def _to_boolean(value: object) -> bool:
+    try:
+        return _BOOLEANS[as_text(value).strip().lower()]
+    except KeyError:
+        raise ConversionError("must be true or false") from None
+
+
+def _to_date(value: object) -> str:
+    try:
+        return datetime.datetime.fromisoformat(as_text(value).strip()).date().isoformat()
+    except ValueError:
+        raise ConversionError("must be a date in the form YYYY-MM-DD") from None
+
+
+def _to_list(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    if any(isinstance(item, dict | list) for item in items):
+        raise ConversionError("must be a flat list of texts")
+    return [_to_string(item) for item in items if is_filled(item)]
+
+
+_CONVERTERS: dict[AttributeType, Callable[[object], Value]] = {
+    AttributeType.STRING: _to_string,
+    AttributeType.NUMBER: _to_number,
+    AttributeType.INTEGER: _to_integer,
+    AttributeType.BOOLEAN: _to_boolean,
+    AttributeType.DATE: _to_date,
+    AttributeType.LIST: _to_list,
+}

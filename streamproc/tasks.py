@@ -1,0 +1,64 @@
+"""Small asyncio tools."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def spawn(work: Coroutine[Any, Any, None], fail: Callable[[BaseException], None]) -> asyncio.Task[None]:
+    """A task that cannot die unnoticed."""
+
+    def done(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            fail(error)
+
+    task = asyncio.create_task(work)
+    task.add_done_callback(done)
+    return task
+
+
+async def cancel_and_wait(tasks: Iterable[asyncio.Future[Any] | None]) -> None:
+    running = [task for task in tasks if task is not None]
+    for task in running:
+        task.cancel()
+    await asyncio.gather(*running, return_exceptions=True)
+
+
+class Batcher(Generic[_Item, _Result]):
+    """Joins single operations into round trips: whatever arrives during one trip goes with the next."""
+
+    def __init__(self, send: Callable[[list[_Item]], Awaitable[Sequence[_Result]]]) -> None:
+        self._send = send
+        self._waiting: list[tuple[_Item, asyncio.Future[_Result]]] = []
+        self._sender: asyncio.Task[None] | None = None
+
+    def submit(self, item: _Item) -> asyncio.Future[_Result]:
+        result: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, result))
+        if self._sender is None or self._sender.done():
+            self._sender = asyncio.create_task(self._send_all())
+        return result
+
+    async def close(self) -> None:
+        await cancel_and_wait([self._sender])
+
+    async def _send_all(self) -> None:
+        while batch := [entry for entry in self._waiting if not entry[1].cancelled()]:
+            self._waiting = []
+            try:
+                results = await self._send([item for item, _ in batch])
+            except Exception as error:
+                fail_all((future for _, future in batch), error)
+                continue
+            for (_, future), result in zip(batch, results, strict=True):
+                if not future.done():
+                    future.set_result(result)
+
+
+def fail_all(futures: Iterable[asyncio.Future[Any]], error: Exception) -> None:
+    for future in futures:
+        if not future.done():
+            future.set_exception(error)
