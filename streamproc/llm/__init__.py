@@ -1,0 +1,1 @@
+"""The model client, with the cache and the rate-limit bucket that stand before every call."""

@@ -1,0 +1,126 @@
+"""The token bucket: lets calls leave in order, evenly paced, within the limits that the whole fleet shares."""
+
+import asyncio
+import heapq
+import itertools
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from streamproc.config.provider import Limits
+from streamproc.llm.allowance import Allowance
+from streamproc.llm.rate_headers import read_wait
+from streamproc.llm.stores.interface import Booking, BucketStore, Cost
+from streamproc.tasks import cancel_and_wait, fail_all
+
+log = logging.getLogger(__name__)
+
+_BOOKED_AHEAD_SECONDS = 0.1
+"""One round trip books this much quota. More would delay other workers and the effect of a new limit."""
+_TRUSTED_SECONDS = 0.5
+"""After a longer silence the store is asked again: another worker may have been told to wait."""
+_LONGEST_HOLD_SECONDS = 600
+"""A wait of a day is honoured ten minutes at a time, so that a raised limit is noticed."""
+_WORTH_LOGGING_SECONDS = 5
+
+
+@dataclass(order=True)
+class _Waiter:
+    ticket: int
+    charge: int = field(compare=False)
+    turn: asyncio.Future[None] = field(compare=False)
+
+
+class Bucket:
+    def __init__(self, store: BucketStore, limits: Limits) -> None:
+        self.allowance = Allowance(limits)
+        self._store = store
+        self._tickets = itertools.count()
+        self._queue: list[_Waiter] = []
+        self._dispatcher: asyncio.Task[None] | None = None
+        self._clock_offset = 0.0
+        self._synced_at = self._held_until = self._logged_hold = -float("inf")
+
+    @property
+    def now(self) -> float:
+        """The store's clock."""
+        return time.monotonic() + self._clock_offset
+
+    @property
+    def seconds_held(self) -> float:
+        return max(0.0, self._held_until - self.now)
+
+    def new_ticket(self) -> int:
+        """A place in the queue. A call that is rejected keeps it."""
+        return next(self._tickets)
+
+    async def wait_for_turn(self, ticket: int, charge: int) -> None:
+        turn = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._queue, _Waiter(ticket, charge, turn))
+        if self._dispatcher is None or self._dispatcher.done():
+            self._dispatcher = asyncio.create_task(self._dispatch())
+        await turn
+
+    async def rate_limited(self, headers: Mapping[str, str], sent_at: float) -> None:
+        """Makes the whole fleet wait as told, and go slower afterwards."""
+        wait = min(self.allowance.cut(sent_at, self.now, read_wait(headers)), _LONGEST_HOLD_SECONDS)
+        self._held_until = max(self._held_until, self.now + wait)
+        await self.sync(hold_seconds=wait)
+
+    async def sync(self, costs: Sequence[Cost] = (), hold_seconds: float = 0) -> Booking:
+        booking = await self._store.book(costs, self.allowance.take_unshared(), hold_seconds)
+        self._synced_at = time.monotonic()
+        self._clock_offset = booking.now - self._synced_at
+        self._held_until = max(self._held_until, booking.held_until)
+        self.allowance.adopt(booking.notes)
+        if self._held_until - max(booking.now, self._logged_hold) > _WORTH_LOGGING_SECONDS:
+            self._logged_hold = self._held_until
+            log.warning("Rate limit active, resets in %.0f s.", self.seconds_held)
+        return booking
+
+    async def close(self) -> None:
+        await cancel_and_wait([self._dispatcher])
+
+    async def _dispatch(self) -> None:
+        batch: list[_Waiter] = []
+        try:
+            while self._queue:
+                await self._sit_out_hold()
+                batch, costs = self._next_batch()
+                await self._release(batch, (await self.sync(costs)).turns)
+        except Exception as error:
+            fail_all((waiter.turn for waiter in (*batch, *self._queue)), error)
+            self._queue.clear()
+
+    async def _sit_out_hold(self) -> None:
+        await self._refresh()
+        while self.seconds_held:
+            await asyncio.sleep(self.seconds_held)
+            await self._refresh()
+
+    async def _refresh(self) -> None:
+        if time.monotonic() - self._synced_at > _TRUSTED_SECONDS:
+            await self.sync()
+
+    def _next_batch(self) -> tuple[list[_Waiter], list[Cost]]:
+        batch, costs, booked, now = [], [], 0.0, self.now
+        while self._queue and booked < _BOOKED_AHEAD_SECONDS:
+            waiter = heapq.heappop(self._queue)
+            if not waiter.turn.cancelled():
+                batch.append(waiter)
+                costs.append(self.allowance.cost(waiter.charge, now))
+                booked += max(costs[-1])
+        return batch, costs
+
+    async def _release(self, batch: list[_Waiter], turns: list[float]) -> None:
+        for place, (waiter, turn) in enumerate(zip(batch, turns, strict=True)):
+            if turn > self.now:
+                await asyncio.sleep(turn - self.now)
+                await self._refresh()
+            if self._held_until > turn:  # a wait was imposed after the booking
+                for put_back in batch[place:]:
+                    heapq.heappush(self._queue, put_back)
+                return
+            if not waiter.turn.cancelled():
+                waiter.turn.set_result(None)

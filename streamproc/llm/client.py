@@ -1,0 +1,105 @@
+"""The model client: cache, concurrency limit, and a second try for a reply that is cut off or unreadable."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from streamproc import jsontext
+from streamproc.config.provider import Provider
+from streamproc.errors import RecordError
+from streamproc.llm.bucket import Bucket
+from streamproc.llm.cache import Cache, Save
+from streamproc.llm.caller import Caller
+from streamproc.llm.endpoint import address_of
+from streamproc.llm.messages import Reply, Request, Usage
+from streamproc.llm.outcomes import Completion
+from streamproc.outage import Outage
+
+_BYTES_PER_TOKEN_AT_WORST = 3
+_SMALLEST_SECOND_CAP = 2048
+_SECOND_CAP_FOR_REASONING = 16_384
+_LONGEST_QUOTED_REPLY = 500
+
+Complaint = Callable[[str], str | None]
+"""Says what is wrong with a reply's text, in words for the model, or None if it can be used."""
+
+
+class ModelClient:
+    def __init__(
+        self, provider: Provider, caller: Caller, bucket: Bucket, cache: Cache | None, outages: list[Outage]
+    ) -> None:
+        self.provider = provider
+        self.bucket = bucket
+        self.stats = caller.stats
+        self.provider_outage = caller.outage
+        self.outages = outages
+        self.probe = caller.probe
+        self.finish = caller.finish
+        self._caller = caller
+        self._cache = cache
+        self._slots = asyncio.Semaphore(provider.concurrency)
+        self._identity = [provider.kind, address_of(provider), provider.model, float(provider.temperature)]
+        self._reasoning_room = 0
+
+    async def complete(self, request: Request, complaint: Complaint) -> Reply:
+        """Raises RecordError if this request cannot be answered, and ServiceError if patience runs out."""
+        if self._room_for_output(request) < request.output_cap:
+            raise RecordError(
+                "context_length", f"the prompt does not fit context_window ({self.provider.context_window})"
+            )
+        if self._cache is None:
+            return await self._obtain(request, complaint, None)
+        reply = await self._cache.get(self.cache_key(request), lambda save: self._obtain(request, complaint, save))
+        self.stats.cache_hits += reply.cached
+        return reply
+
+    def cache_key(self, request: Request) -> str:
+        """Part of the stored format. The output cap is left out: it does not change a reply that ended by itself."""
+        response_format = request.response_format and request.response_format.digest
+        return hashlib.sha256(jsontext.to_bytes([self._identity, request.messages, response_format])).hexdigest()
+
+    async def _obtain(self, request: Request, complaint: Complaint, save: Save | None) -> Reply:
+        usage, reply, problem = Usage(), None, None
+
+        async def keep(completion: Completion) -> None:
+            nonlocal usage, reply, problem
+            usage += completion.usage
+            if not completion.truncated and not (problem := complaint(completion.content)):
+                reply = Reply(completion.content, completion.model or self.provider.model, usage)
+                if save:
+                    await save(reply)
+
+        # The slot is held until the reply is saved, so a crash repeats at most `max_concurrency` calls.
+        async with self._slots:
+            asked = self._with_cap(request, request.output_cap + self._reasoning_room)
+            tried_larger = tried_again = False
+            while True:
+                completion = await self._caller.call(asked, keep)
+                # A reasoning model thinks within the cap. Leaving room spares every later record a wasted call.
+                self._reasoning_room = max(self._reasoning_room, 2 * completion.reasoning_tokens)
+                if reply:
+                    return reply
+                if completion.truncated and not tried_larger:
+                    asked, tried_larger = self._with_larger_cap(asked, completion), True
+                elif completion.truncated:
+                    raise RecordError(
+                        "truncated", f"the reply was cut off, also with a cap of {asked.output_cap} tokens"
+                    )
+                elif problem and not tried_again:
+                    asked, tried_again = asked.followed_by(completion.content[:_LONGEST_QUOTED_REPLY], problem), True
+                else:
+                    raise RecordError("unreadable_reply", "the model twice gave a reply that could not be read")
+
+    def _with_larger_cap(self, request: Request, cut_off: Completion) -> Request:
+        floor = _SECOND_CAP_FOR_REASONING if cut_off.reasoning_tokens else _SMALLEST_SECOND_CAP
+        return self._with_cap(request, max(2 * request.output_cap, floor))
+
+    def _with_cap(self, request: Request, cap: int) -> Request:
+        if cap == request.output_cap:
+            return request
+        return replace(request, output_cap=max(request.output_cap, int(min(cap, self._room_for_output(request)))))
+
+    def _room_for_output(self, request: Request) -> float:
+        window = self.provider.context_window
+        return window - request.prompt_bytes / _BYTES_PER_TOKEN_AT_WORST if window else float("inf")

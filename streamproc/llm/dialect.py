@@ -1,0 +1,52 @@
+"""Which optional parameters a server takes. It starts from the provider's kind and learns from refusals."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from streamproc.config.provider import Provider, ProviderKind
+from streamproc.jsontext import JsonObject
+from streamproc.llm.messages import Request
+from streamproc.llm.outcomes import Rejected
+
+_CAP_NAMES = ("max_tokens", "max_completion_tokens")
+_FORMATS = ("json_schema", "json_object")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Each list holds the choices not yet refused, best first."""
+
+    cap_names: tuple[str, ...]
+    formats: tuple[str, ...] = _FORMATS
+    refused: frozenset[str] = frozenset()
+
+    @classmethod
+    def usual_for(cls, provider: Provider) -> Self:
+        if provider.kind is ProviderKind.OPENAI and "api.openai.com" in (provider.base_url or "api.openai.com"):
+            return cls(_CAP_NAMES[::-1])
+        # Ollama reads only max_tokens, and passes over the other name in silence.
+        cap_names = _CAP_NAMES[::-1] if provider.kind is ProviderKind.AZURE else _CAP_NAMES
+        return cls(cap_names, refused=frozenset({"prompt_cache_key"}))
+
+    def body(self, request: Request, provider: Provider) -> JsonObject:
+        body: JsonObject = {"model": provider.model, "messages": request.messages}
+        body[self.cap_names[0]] = request.output_cap
+        for name, value in (("temperature", provider.temperature), ("prompt_cache_key", request.prefix_id)):
+            if value is not None and name not in self.refused:
+                body[name] = value
+        if request.response_format and self.formats:
+            with_schema = self.formats[0] == "json_schema"
+            body["response_format"] = request.response_format.body if with_schema else {"type": "json_object"}
+        return body
+
+    def after(self, rejection: Rejected) -> Self | None:
+        """The dialect without the parameter that the rejection names, if it names one."""
+        named = rejection.parameter or rejection.reason
+        if self.cap_names[0] in named and len(self.cap_names) > 1 and "too large" not in rejection.reason:
+            return replace(self, cap_names=self.cap_names[1:])
+        for name in ("temperature", "prompt_cache_key"):
+            if name in named and name not in self.refused:
+                return replace(self, refused=self.refused | {name})
+        if self.formats and ("response_format" in named or self.formats[0] in named):
+            return replace(self, formats=self.formats[1:])
+        return None

@@ -1,0 +1,125 @@
+"""One HTTP call to a chat-completions endpoint, through the openai SDK."""
+
+import asyncio
+import hashlib
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+import httpx2
+import openai
+
+from streamproc import jsontext
+from streamproc.config.provider import Provider, ProviderKind
+from streamproc.errors import ConfigError
+from streamproc.llm.dialect import Dialect
+from streamproc.llm.messages import Request
+from streamproc.llm.outcomes import Outcome, ProviderFault, Rejected, read_outcome
+
+log = logging.getLogger(__name__)
+
+_OPENAI_URL = "https://api.openai.com/v1"
+_NO_KEY = "not-needed"
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Response:
+    outcome: Outcome | None
+    """None if the server refused an optional parameter. The next call goes without it."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def address_of(provider: Provider) -> str:
+    """Where the provider is, as far as that decides its answers. A local server's port does not."""
+    return "local" if provider.kind is ProviderKind.LOCAL else (provider.base_url or _OPENAI_URL).rstrip("/")
+
+
+def api_key_of(provider: Provider) -> str:
+    if provider.kind is ProviderKind.LOCAL:
+        return _NO_KEY
+    is_azure = provider.kind is ProviderKind.AZURE
+    variable = provider.api_key_env or ("AZURE_OPENAI_API_KEY" if is_azure else "OPENAI_API_KEY")
+    key = os.environ.get(variable, "").strip()
+    if not key and (provider.api_key_env or is_azure or address_of(provider) == _OPENAI_URL):
+        raise ConfigError(f"the environment variable {variable} is not set. Set it to the provider's API key")
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError(f"the environment variable {variable} holds characters that no API key has. Copy it again")
+    return key or _NO_KEY
+
+
+def quota_id(provider: Provider) -> str:
+    """The same for all pipelines that draw on one rate limit: one endpoint, key and model."""
+    return hashlib.sha256(jsontext.to_bytes([address_of(provider), api_key_of(provider), provider.model])).hexdigest()
+
+
+class Endpoint:
+    def __init__(self, provider: Provider, local_url: str | None = None) -> None:
+        self._provider = provider
+        self._dialect = Dialect.usual_for(provider)
+        self._key = api_key_of(provider)
+        self._sdk = _new_sdk(provider, local_url or address_of(provider), self._key)
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+    async def send(self, request: Request) -> Response:
+        dialect = self._dialect
+        # A lone surrogate cannot be sent, and its escape is refused: it becomes "?".
+        content = jsontext.to_text(dialect.body(request, self._provider)).encode(errors="replace")
+        try:
+            # The SDK's own time-out is per read, so a trickling reply would never meet it.
+            async with asyncio.timeout(self._provider.timeout):
+                # `post` skips the request and response models of `create`, which cost more CPU than all else here.
+                response = await self._sdk.post("/chat/completions", cast_to=httpx2.Response, content=content)
+        except openai.APIStatusError as error:
+            response = error.response
+        except TimeoutError:
+            return Response(ProviderFault(f"no answer within {self._provider.timeout:g} s"))
+        except openai.APIConnectionError as error:
+            return Response(ProviderFault(f"no connection to {self._sdk.base_url.netloc.decode()}{_detail(error)}"))
+
+        outcome = read_outcome(response.status_code, self._without_key(response))
+        if isinstance(outcome, Rejected) and (plainer := dialect.after(outcome)):
+            self._adopt(plainer, instead_of=dialect, because=outcome)
+            return Response(None, response.headers)
+        return Response(outcome, response.headers)
+
+    def _adopt(self, plainer: Dialect, *, instead_of: Dialect, because: Rejected) -> None:
+        if self._dialect is instead_of:  # other calls in flight were refused for the same reason
+            self._dialect = plainer
+            if plainer.formats != instead_of.formats:
+                log.warning("The provider refused the response format (%s). Using a plainer one.", because.reason)
+
+    def _without_key(self, response: httpx2.Response) -> bytes:
+        """Error messages end up in logs and dead letters, and some servers echo the key in them."""
+        if response.status_code == 200 or len(self._key) < 8:
+            return response.content
+        return response.content.replace(self._key.encode(), b"[key]")
+
+
+def _detail(error: BaseException) -> str:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""
+
+
+def _new_sdk(provider: Provider, url: str, key: str) -> openai.AsyncOpenAI:
+    http_client = openai.DefaultAioHttpClient()
+    timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+    # No retries in the SDK: they would bypass the bucket.
+    if provider.api_version:
+        return openai.AsyncAzureOpenAI(
+            azure_endpoint=url.removesuffix("/v1").removesuffix("/openai"),
+            azure_deployment=provider.model,
+            api_version=provider.api_version,
+            api_key=key,
+            max_retries=0,
+            timeout=timeout,
+            http_client=http_client,
+        )
+    if provider.kind is ProviderKind.AZURE and urlsplit(url).path in ("", "/openai"):
+        url = url.removesuffix("/openai") + "/openai/v1"
+    return openai.AsyncOpenAI(base_url=url, api_key=key, max_retries=0, timeout=timeout, http_client=http_client)

@@ -1,0 +1,20 @@
+"""What one process has asked of its provider."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from streamproc.llm.messages import Usage
+
+
+@dataclass
+class Stats:
+    calls: Counter[str] = field(default_factory=Counter)
+    """By outcome: answered, rate_limited, refused or failed."""
+    calls_in_flight: int = 0
+    cache_hits: int = 0
+    quota_wait_seconds: float = 0
+    charged_tokens: int = 0
+    """What accepted calls took from the token limit, by the provider's rule."""
+    usage: Usage = field(default_factory=Usage)
+    observe_latency: Callable[[float], None] = lambda seconds: None
