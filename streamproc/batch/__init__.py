@@ -1,0 +1,1 @@
+"""Extracting files, without Kafka."""

@@ -1,0 +1,41 @@
+"""Extracts rows concurrently and yields them in their own order, with memory that does not grow with the file."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable
+
+from streamproc.errors import RecordError
+from streamproc.extraction.core import ExtractionCore
+from streamproc.extraction.result import Result
+from streamproc.files.rows import BadRow, Row
+from streamproc.tasks import cancel_and_wait
+
+_MOST_ROWS_BEHIND_A_SLOW_ONE = 5000
+
+Extracted = tuple[Row | BadRow, Result | RecordError]
+
+
+async def extract_in_order(core: ExtractionCore, rows: Iterable[Row | BadRow]) -> AsyncGenerator[Extracted]:
+    """Use it in `contextlib.aclosing`, so that an early exit cancels the rows under way."""
+    room = asyncio.Semaphore(2 * core.model.provider.concurrency)
+    started: deque[asyncio.Task[Extracted]] = deque()
+    try:
+        for row in rows:
+            await room.acquire()
+            started.append(asyncio.create_task(_extract(core, row)))
+            started[-1].add_done_callback(lambda _: room.release())
+            while started and (started[0].done() or len(started) >= _MOST_ROWS_BEHIND_A_SLOW_ONE):
+                yield await started.popleft()
+        while started:
+            yield await started.popleft()
+    finally:
+        await cancel_and_wait(started)
+
+
+async def _extract(core: ExtractionCore, row: Row | BadRow) -> Extracted:
+    if isinstance(row, BadRow):
+        return row, row.error
+    try:
+        return row, await core.extract(row.record)
+    except RecordError as error:
+        return row, error

@@ -1,0 +1,1 @@
+"""Record in, result out: prompts, reply reading and enforcement of the schema."""

@@ -1,0 +1,40 @@
+"""Words that models write for "no value". Counted as values, they would inflate the fill rate."""
+
+import re
+
+from streamproc.extraction.source import Source
+from streamproc.jsontext import as_text
+from streamproc.schema.model import Attribute, squeeze
+
+_PHRASES = (
+    "n/a", "n.a.", "na", "null", "none", "nil", "nan", "undefined", "unknown", "unspecified", "missing", "tbd",
+    "not specified", "not available", "not applicable", "not provided", "not mentioned", "not stated", "not given",
+    "not found", "not known", "no data", "no value", "no information", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?",
+    "k. A.", "keine Angabe", "keine Angaben", "unbekannt", "nicht angegeben", "nicht bekannt", "nicht verfügbar",
+)  # fmt: skip
+_LONGEST = 24
+
+
+def _bare(text: str) -> str:
+    return squeeze(text).replace(".", "")
+
+
+_PLACEHOLDERS = frozenset(map(_bare, _PHRASES))
+
+
+def is_placeholder(value: object, attribute: Attribute, source: Source) -> bool:
+    if not isinstance(value, str) or len(value) > _LONGEST or _bare(value) not in _PLACEHOLDERS:
+        return False
+    if squeeze(value) in attribute.spellings or value in attribute.allowed:
+        return False
+    if attribute.default_value is not None and squeeze(value) == squeeze(as_text(attribute.default_value)):
+        return False
+    return not _occurs_in(value.strip(), source)
+
+
+def _occurs_in(phrase: str, source: Source) -> bool:
+    """As words of their own; a dash or question mark only as a whole field, since any text may hold one."""
+    if not any(character.isalpha() for character in phrase):
+        return any(phrase == text.strip() for _, text in source.fields)
+    words = r"\s*".join(map(re.escape, phrase.split()))
+    return any(re.search(rf"(?<!\w){words}(?!\w)", text, re.IGNORECASE) for _, text in source.fields)

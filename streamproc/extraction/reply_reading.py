@@ -1,0 +1,92 @@
+"""Finds the JSON object in a reply, whatever the model put around it. Broken JSON is never completed by guessing."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from streamproc import jsontext
+from streamproc.jsontext import JsonObject
+from streamproc.records import MAX_NESTING
+from streamproc.schema.model import squeeze
+
+_OBJECT_START = re.compile(r'\{\s*["}]')
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|["{}]', re.DOTALL)
+_END_OF_THOUGHT = re.compile(r"</think(?:ing)?>")
+_COMPLAINT = "That was not one JSON object with the keys of the target format. Answer with that object alone."
+
+
+class ReplyReader:
+    def __init__(self, keys: Sequence[str]) -> None:
+        self._keys = frozenset(keys)
+        self._keys_by_spelling = {_spelling(key): key for key in keys}
+        # A fresh reply is read twice in a row: before it is cached, and for its values.
+        self.read = lru_cache(maxsize=256)(self._read)
+
+    def complaint(self, text: str) -> str | None:
+        return _COMPLAINT if self.read(text) is None else None
+
+    def _read(self, text: str) -> JsonObject | None:
+        """The first object that speaks of the target keys, with their spelling mended. Do not change it."""
+        empty = None
+        for found in _objects(_after_thoughts(text.replace("\0", ""))):
+            answer = self._with_target_keys(found)
+            if answer is not None:
+                return answer
+            if not found:
+                empty = found
+        return empty
+
+    def _with_target_keys(self, found: JsonObject) -> JsonObject | None:
+        answer = {self._proper(key, found): _without_nuls(value) for key, value in found.items()}
+        if not self._keys.isdisjoint(answer):
+            return answer
+        if len(found) == 1 and isinstance(wrapped := next(iter(found.values())), dict):  # {"result": {...}}
+            return self._with_target_keys(wrapped)
+        return None
+
+    def _proper(self, key: str, found: JsonObject) -> str:
+        proper = key if key in self._keys else self._keys_by_spelling.get(_spelling(key), key)
+        return key if proper in found else proper
+
+
+def _spelling(key: str) -> str:
+    return squeeze(key).rstrip(":")
+
+
+def _without_nuls(value: object) -> object:
+    if isinstance(value, list):
+        return [_without_nuls(item) for item in value]
+    return value.replace("\0", "") if isinstance(value, str) else value
+
+
+def _after_thoughts(text: str) -> str:
+    """Some servers drop the opening tag, so the closing one decides, unless the answer has begun and only quotes it."""
+    if text.lstrip().startswith(("{", "```")):
+        return text
+    if end := _END_OF_THOUGHT.search(text):
+        return text[end.end() :]
+    return "" if text.lstrip().startswith("<think") else text
+
+
+def _objects(text: str) -> Iterator[JsonObject]:
+    """Top-level objects only: the inside of a broken one is not an answer."""
+    position = 0
+    while start := _OBJECT_START.search(text, position):
+        try:
+            found, position = jsontext.DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position = _end_of_braces(text, start.start())
+        else:
+            if not jsontext.nests_deeper_than(found, MAX_NESTING):
+                yield found
+
+
+def _end_of_braces(text: str, start: int) -> int:
+    depth = 0
+    for token in _STRING_OR_BRACE.finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if token[0] == '"':  # a string that never ends
+            break
+        if depth == 0:
+            return token.end()
+    return len(text)
