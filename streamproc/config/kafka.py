@@ -26,6 +26,10 @@ class KafkaNames:
     def changelog(self) -> str:
         return f"{self.group}-dqi-v1-changelog"
 
+    @property
+    def topics(self) -> list[str]:
+        return [self.input, self.output, self.dead_letters, self.changelog]
+
 
 class Kafka(Strict):
     brokers: EnvText

@@ -1,0 +1,27 @@
+"""The command line: arguments and rendering. Each command imports what it needs when it runs, to start quickly."""
+
+import sys
+
+import typer
+
+from streamproc.cli import demo, files, project, stream
+from streamproc.cli.common import ExitCode, errors
+from streamproc.errors import ConfigError, ServiceError
+
+app = typer.Typer(
+    help="Messy records in, your schema out. Start with `streamproc demo` or `streamproc init DIR`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, and with them keys and records
+    rich_markup_mode="markdown",
+)
+for command in (demo.demo, project.init, project.check, stream.worker, stream.send, files.run, project.target_format):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="streamproc")
+    except (ConfigError, ServiceError) as error:
+        errors.print(f"Error: {error}", soft_wrap=True)
+        sys.exit(ExitCode.BAD_INPUT if isinstance(error, ConfigError) else ExitCode.SERVICE)

@@ -1,0 +1,56 @@
+"""Commands that work on files."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import Progress
+
+from streamproc.cli.common import ExitCode, PipelineFile, RecordsFile, errors, output, run_async, set_up_logging
+from streamproc.cli.rendering import plural, show_quality
+
+
+def run(
+    pipeline_file: PipelineFile,
+    source: RecordsFile,
+    out: Annotated[Path, typer.Option("--output", "-o", help="Where the results go.", show_default=False)],
+    report_file: Annotated[Path | None, typer.Option("--report", help="Also write counts and DQI as JSON.")] = None,
+) -> None:
+    """Extract a file without Kafka. Rows keep their order; failed rows go to OUT.failed.jsonl."""
+    from streamproc.batch.report import Report
+    from streamproc.batch.run import check_paths, failed_rows_path, run_file
+    from streamproc.config.loading import load_pipeline
+    from streamproc.extraction.opening import open_core
+    from streamproc.files.reading import read_rows
+    from streamproc.files.writing import whole_file
+
+    set_up_logging()
+    pipeline = load_pipeline(pipeline_file)
+    check_paths(source, out, failed_rows_path(out), report_file)
+    # Read once before any call, so that a file that breaks halfway costs nothing. A pipe can be read only once.
+    total = None if source.is_fifo() else sum(1 for _ in read_rows(source))
+    report = Report(pipeline)
+
+    async def extract() -> None:
+        async with open_core(pipeline) as core:
+            with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
+                task = progress.add_task("Extracting", total=total)
+                await run_file(core, source, out, report, lambda: progress.advance(task))
+
+    with ExitStack() as stack:
+        written = stack.enter_context(whole_file(report_file)) if report_file else None
+        try:
+            run_async(extract())
+        finally:
+            if written:
+                written.write(json.dumps(report.to_json(), indent=2).encode() + b"\n")
+                stack.close()
+
+    show_quality(report.quality)
+    output.print(f"Wrote {plural(report.counts.records, 'result')} to {out} ({report.cached:,} from the cache).")
+    if report.failures:
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in report.failures.most_common())
+        errors.print(f"{plural(report.failures.total(), 'row')} failed ({causes}): see {failed_rows_path(out)}")
+        raise typer.Exit(ExitCode.RECORDS_FAILED)

@@ -1,0 +1,45 @@
+"""Commands that set up and inspect a pipeline."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamproc.cli.common import ExitCode, PipelineFile, errors, output, run_async, set_up_logging
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")]) -> None:
+    """Write a working pipeline, schema and sample."""
+    from streamproc.demo.starter import write_starter
+
+    pipeline, sample = write_starter(folder)
+    output.print(f"Wrote {pipeline}, with its schema and a sample. Try it:\n", soft_wrap=True)
+    output.print(f"  streamproc run {pipeline} {sample} -o {folder / 'results.jsonl'}", soft_wrap=True)
+
+
+def check(pipeline_file: PipelineFile) -> None:
+    """Validate the files and reach each configured service. Makes one small model call."""
+    from streamproc.config.loading import load_pipeline
+    from streamproc.operations.checking import check_services
+
+    set_up_logging()
+    pipeline = load_pipeline(pipeline_file)
+    schema = pipeline.target_schema
+    described = f"{len(schema.attributes)} attributes" if schema else "no target schema"
+    output.print(f"ok      {pipeline_file}: pipeline {pipeline.name}, {described}", soft_wrap=True)
+    findings = run_async(check_services(pipeline))
+    for finding in findings:
+        console, verdict = (output, "ok    ") if finding.ok else (errors, "FAILED")
+        console.print(f"{verdict}  {finding.text}", soft_wrap=True)
+    if not all(finding.ok for finding in findings):
+        raise typer.Exit(ExitCode.SERVICE)
+
+
+def target_format(pipeline_file: PipelineFile) -> None:
+    """Print the target format generated from the schema."""
+    from streamproc.config.loading import load_pipeline
+    from streamproc.schema.target_format import TargetFormat
+
+    generated = TargetFormat.generate(load_pipeline(pipeline_file).require_schema())
+    typer.echo(json.dumps(generated.entries, indent=2, ensure_ascii=False))

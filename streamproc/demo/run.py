@@ -1,0 +1,82 @@
+"""`streamproc demo`: the starter pipeline through a real worker."""
+
+import asyncio
+import json
+import tempfile
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamproc.config.loading import read_settings, validate_pipeline
+from streamproc.config.pipeline import Pipeline
+from streamproc.demo.embedded_broker import embedded_broker
+from streamproc.demo.starter import write_starter
+from streamproc.errors import RecordError
+from streamproc.files.reading import read_rows
+from streamproc.files.rows import Row
+from streamproc.jsontext import JsonObject, to_bytes
+from streamproc.llm.connecting import DEFAULT_PATIENCE_SECONDS
+from streamproc.quality.dqi import Quality
+from streamproc.stream import envelopes
+from streamproc.stream.cluster import delete_topics
+from streamproc.stream.envelopes import Outgoing
+from streamproc.stream.sending import send_messages
+from streamproc.stream.tailing import partitions_of, tail
+from streamproc.stream.worker import Worker, running_worker
+
+Show = Callable[[JsonObject, JsonObject | RecordError], None]
+
+
+@dataclass(frozen=True)
+class Demo:
+    pipeline: Pipeline
+    worker: Worker
+    samples: list[JsonObject]
+
+    async def extract_samples(self, show: Show) -> Quality:
+        """Through the input topic and back from the output topic, as any other client would."""
+        names, extracted = self.pipeline.kafka_names, 0
+        waiting = {b"%d" % number: sample for number, sample in enumerate(self.samples, 1)}
+        # One partition, so that the samples are taken in their order.
+        await send_messages(
+            self.pipeline, [Outgoing(names.input, k, to_bytes(s), partition=0) for k, s in waiting.items()]
+        )
+        async with aclosing(tail(self.pipeline.require_kafka(), [names.output, names.dead_letters])) as messages:
+            while waiting:
+                message = await anext(messages)
+                if (sample := waiting.pop(message.key, None)) is None:
+                    continue
+                if message.topic == names.output:
+                    extracted += 1
+                    show(sample, json.loads(message.value))
+                else:
+                    headers = {name: value.decode() for name, value in message.headers}
+                    show(sample, RecordError(headers[envelopes.ERROR], headers[envelopes.ERROR_MESSAGE]))
+        while (quality := self.worker.quality()).records < extracted:  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        return quality
+
+
+@asynccontextmanager
+async def open_demo(
+    brokers: str | None, redis_url: str | None, metrics_port: int, announce: Callable[[Pipeline], None]
+) -> AsyncIterator[Demo]:
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamproc-demo-")))
+        pipeline_file, sample_file = write_starter(folder)
+        settings = read_settings(pipeline_file) | {
+            "name": f"demo-{uuid.uuid4().hex[:8]}" if brokers else "demo",
+            "kafka": {"brokers": brokers or stack.enter_context(embedded_broker()), "drain_seconds": 0},
+            "redis_url": redis_url,
+        }
+        pipeline = validate_pipeline(settings, pipeline_file)
+        announce(pipeline)
+        if brokers:
+            stack.push_async_callback(delete_topics, pipeline)
+        else:
+            await partitions_of(pipeline.require_kafka(), pipeline.kafka_names.topics)  # its only way to create them
+        worker = running_worker(pipeline, "127.0.0.1", metrics_port, DEFAULT_PATIENCE_SECONDS)
+        samples = [row.record for row in read_rows(sample_file) if isinstance(row, Row)]
+        yield Demo(pipeline, await stack.enter_async_context(worker), samples)

@@ -1,0 +1,1 @@
+"""What an operator asks of a pipeline as a whole, across its services."""

@@ -1,0 +1,52 @@
+"""`streamproc check`: reaches each configured service."""
+
+from dataclasses import dataclass
+
+from streamproc.config.pipeline import Pipeline
+from streamproc.errors import ServiceError
+from streamproc.extraction.prompts import Prompts
+from streamproc.llm.connecting import connect, connect_redis
+from streamproc.llm.messages import Request
+from streamproc.stream.cluster import missing_topics
+
+
+@dataclass(frozen=True)
+class Finding:
+    ok: bool
+    text: str
+
+
+async def check_services(pipeline: Pipeline) -> list[Finding]:
+    checks = (
+        (pipeline.redis_url, _check_redis),
+        (pipeline.kafka, _check_kafka),
+        (pipeline.extraction.provider or pipeline.provider, _check_provider),
+    )
+    findings = []
+    for configured, check in checks:
+        if configured:
+            try:
+                findings.append(Finding(True, await check(pipeline)))
+            except ServiceError as error:
+                findings.append(Finding(False, str(error)))
+    return findings
+
+
+async def _check_redis(pipeline: Pipeline) -> str:
+    async with connect_redis(pipeline, patience=0) as redis:
+        return redis.outage.service if redis else ""
+
+
+async def _check_kafka(pipeline: Pipeline) -> str:
+    missing = await missing_topics(pipeline)
+    note = f"; a worker will create {', '.join(missing)}" if missing else ""
+    return f"Kafka at {pipeline.require_kafka().brokers}{note}"
+
+
+async def _check_provider(pipeline: Pipeline) -> str:
+    """With the pipeline's own instructions and response format, as those may be what the provider refuses."""
+    request = Prompts(pipeline).request({}) if pipeline.target_schema else Request((), output_cap=16)
+    without_redis = pipeline.model_copy(update={"redis_url": None})  # it has a finding of its own
+    async with connect(without_redis, pipeline.require_provider(), use_cache=False, patience=0) as model:
+        await model.probe(request)
+        return f"provider {model.provider.kind}, model {model.provider.model}"

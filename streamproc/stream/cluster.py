@@ -1,0 +1,97 @@
+"""Reaching the cluster, and the topics that a pipeline needs in it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
+
+from streamproc.config.kafka import Kafka
+from streamproc.config.pipeline import LONGEST_WINDOW_SECONDS, Pipeline
+from streamproc.errors import ServiceError
+
+LARGEST_MESSAGE_BYTES = 16 << 20
+_REACH_SECONDS = 15
+_STOP_SECONDS = 3
+_USUAL_REPLICAS = 3
+
+
+def client_settings(kafka: Kafka) -> dict[str, Any]:
+    return {"bootstrap_servers": kafka.brokers, "client_id": "streamproc", "request_timeout_ms": 20_000}
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    return str(error) or type(error).__name__
+
+
+async def stop_briefly(stop: Callable[[], Awaitable[None]]) -> None:
+    """With the broker down, its clients would wait for ever to say goodbye."""
+    with suppress(TimeoutError, KafkaError):
+        await asyncio.wait_for(stop(), _STOP_SECONDS)
+
+
+@asynccontextmanager
+async def reaching(kafka: Kafka) -> AsyncIterator[None]:
+    """Turns a client's failure into one line that names the service."""
+    try:
+        yield
+    except (KafkaError, OSError) as error:
+        raise ServiceError(f"Kafka at {kafka.brokers} refused or cannot be reached: {describe(error)}") from None
+
+
+@asynccontextmanager
+async def open_admin(kafka: Kafka) -> AsyncIterator[AIOKafkaAdminClient]:
+    admin = AIOKafkaAdminClient(**client_settings(kafka))
+    async with reaching(kafka):
+        try:
+            async with asyncio.timeout(_REACH_SECONDS):
+                await admin.start()
+            yield admin
+        finally:
+            await admin.close()
+
+
+async def missing_topics(pipeline: Pipeline) -> list[str]:
+    async with open_admin(pipeline.require_kafka()) as admin:
+        return [topic.name for topic in await _missing(admin, pipeline)]
+
+
+async def create_missing_topics(pipeline: Pipeline) -> None:
+    async with open_admin(pipeline.require_kafka()) as admin:
+        if missing := await _missing(admin, pipeline):
+            for name, code, *detail in (await admin.create_topics(missing)).topic_errors:
+                if code not in (0, TopicAlreadyExistsError.errno):  # another worker may have been quicker
+                    reason = next(filter(None, detail), for_code(code).__name__)
+                    raise ServiceError(f"Kafka refused to create the topic {name}: {reason} Create it yourself")
+
+
+async def delete_topics(pipeline: Pipeline) -> None:
+    async with open_admin(pipeline.require_kafka()) as admin:
+        await admin.delete_topics(pipeline.kafka_names.topics)
+
+
+async def _missing(admin: AIOKafkaAdminClient, pipeline: Pipeline) -> list[NewTopic]:
+    existing = set(await admin.list_topics())
+    replicas = min(_USUAL_REPLICAS, len((await admin.describe_cluster())["brokers"]))
+    return [topic for topic in _needed(pipeline, replicas) if topic.name not in existing]
+
+
+def _needed(pipeline: Pipeline, replicas: int) -> list[NewTopic]:
+    kafka, names = pipeline.require_kafka(), pipeline.kafka_names
+    roomy = {"max.message.bytes": str(LARGEST_MESSAGE_BYTES)}
+    changelog = {
+        "cleanup.policy": "compact,delete",
+        "retention.ms": str((LONGEST_WINDOW_SECONDS + 3600) * 1000),
+        "segment.ms": str(10 * 60 * 1000),
+    }
+    shapes = {
+        names.input: (kafka.partitions, roomy),
+        names.output: (kafka.partitions, roomy),
+        names.dead_letters: (1, roomy),
+        names.changelog: (1, changelog),
+    }
+    return [NewTopic(name, count, replicas, topic_configs=config) for name, (count, config) in shapes.items()]

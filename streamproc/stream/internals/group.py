@@ -1,0 +1,108 @@
+"""Membership of the consumer group: fetching, positions and commits."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.errors import UnknownMemberIdError
+from aiokafka.structs import OffsetAndMetadata
+
+from streamproc.config.pipeline import Pipeline
+from streamproc.stream.cluster import client_settings
+from streamproc.stream.offsets import Position
+
+_RECORDS_PER_FETCH = 64
+_FETCH_BYTES_PER_PARTITION = 256 << 10
+_FETCH_BYTES = 8 << 20
+
+
+class Listener(Protocol):
+    async def assigned(self, partitions: set[int]) -> None: ...
+
+    async def revoked(self) -> None: ...
+
+
+class Group:
+    def __init__(self, pipeline: Pipeline) -> None:
+        kafka, names = pipeline.require_kafka(), pipeline.kafka_names
+        session_ms = int(kafka.session_timeout_seconds * 1000)
+        rebalance_ms = max(session_ms, 20_000)
+        self.topic = names.input
+        self._consumer = AIOKafkaConsumer(
+            **client_settings(kafka) | {"request_timeout_ms": rebalance_ms + 5000},  # a join waits for the slowest
+            group_id=names.group,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(1000, session_ms // 6),
+            rebalance_timeout_ms=rebalance_ms,
+            max_poll_interval_ms=2**31 - 1,  # a paused worker does not fetch, and must stay in its group
+            metadata_max_age_ms=5000,
+            max_partition_fetch_bytes=_FETCH_BYTES_PER_PARTITION,
+            fetch_max_bytes=_FETCH_BYTES,
+        )
+
+    async def start(self) -> None:
+        await self._consumer.start()
+
+    async def stop(self) -> None:
+        await self._consumer.stop()
+
+    def join(self, listener: Listener) -> None:
+        self._consumer.subscribe([self.topic], listener=_Adapter(listener))
+
+    def raise_pending_error(self) -> None:
+        """After an error the coordinator does nothing more until someone has collected it."""
+        self._consumer._coordinator.check_errors()
+
+    async def committed(self, partitions: Iterable[int]) -> dict[int, Position]:
+        """With the metadata, which aiokafka's public method drops. Partitions without a commit are left out."""
+        found = await self._consumer._coordinator.fetch_committed_offsets([*map(self._tp, partitions)])
+        return {tp.partition: Position.from_commit(*commit) for tp, commit in found.items()}
+
+    async def commit(self, positions: Mapping[int, Position]) -> None:
+        """One attempt. aiokafka's public method retries until a deleted topic is back, and commits to that."""
+        coordinator = self._consumer._coordinator
+        await coordinator.ensure_coordinator_known()
+        if coordinator.generation < 0:  # the broker would accept that of an outsider while the group is empty
+            raise UnknownMemberIdError
+        offsets = {self._tp(partition): OffsetAndMetadata(p.offset, p.metadata) for partition, p in positions.items()}
+        await coordinator._do_commit_offsets(None, offsets)
+
+    def seek(self, partition: int, offset: int) -> None:
+        self._consumer.seek(self._tp(partition), offset)
+
+    async def fetch(self, partitions: list[int], seconds: float) -> list[Any]:
+        assert partitions, "aiokafka reads no partitions as all partitions"
+        batches = await self._consumer.getmany(
+            *map(self._tp, partitions), timeout_ms=seconds * 1000, max_records=_RECORDS_PER_FETCH
+        )
+        return [record for batch in batches.values() for record in batch]
+
+    def position(self, partition: int) -> int | None:
+        """Without waiting, so that no record can be fetched between a fetch and this answer."""
+        state = self._state(partition)
+        return state.position if state and state.has_valid_position else None
+
+    def end_offset(self, partition: int) -> int | None:
+        state = self._state(partition)
+        return state.lso if state else None
+
+    def _state(self, partition: int) -> Any:
+        assignment = self._consumer._subscription.subscription.assignment
+        return assignment.state_value(self._tp(partition)) if assignment else None
+
+    def _tp(self, partition: int) -> Any:
+        return TopicPartition(self.topic, partition)
+
+
+class _Adapter(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+
+    async def on_partitions_revoked(self, revoked: object) -> None:
+        await self._listener.revoked()
+
+    async def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
+        await self._listener.assigned({tp.partition for tp in assigned})

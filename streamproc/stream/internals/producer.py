@@ -1,0 +1,76 @@
+"""An idempotent producer that can be stopped from sending what it has already queued."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import BrokerResponseError, KafkaError, kafka_errors
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.protocol.produce import ProduceRequest
+from aiokafka.record.default_records import DefaultRecordBatch
+
+from streamproc.stream.cluster import LARGEST_MESSAGE_BYTES
+from streamproc.stream.envelopes import Outgoing
+
+_LINGER_MS = 10
+
+
+class NotAllowedError(KafkaError):  # type: ignore[misc]
+    """Not retriable, so the producer fails the batch instead of keeping it."""
+
+
+class InvalidRecordError(BrokerResponseError):  # type: ignore[misc]
+    """aiokafka would report this code as an unknown error, which looks like an outage."""
+
+    errno = 87
+    message = "INVALID_RECORD"
+
+
+kafka_errors[InvalidRecordError.errno] = InvalidRecordError
+
+
+class GuardedProducer:
+    """After any failed write it must be replaced: aiokafka leaves a gap in its sequence numbers."""
+
+    def __init__(self, settings: dict[str, Any], may_send: Callable[[], bool]) -> None:
+        self._producer = AIOKafkaProducer(
+            **settings, enable_idempotence=True, linger_ms=_LINGER_MS, max_request_size=4 * LARGEST_MESSAGE_BYTES
+        )
+        send = self._producer.client.send
+
+        # The last point before the socket, so a worker that thaws does not flush its buffer first and ask later.
+        async def guarded_send(node: int, request: object, **options: Any) -> Any:
+            if isinstance(request, ProduceRequest) and not may_send():
+                raise NotAllowedError
+            return await send(node, request, **options)
+
+        self._producer.client.send = guarded_send
+        self._started = asyncio.ensure_future(self._producer.start())
+
+    async def stop(self) -> None:
+        """Sends what is queued, if that is still allowed."""
+        await asyncio.gather(self._started, return_exceptions=True)
+        await self._producer.stop()
+
+    async def send(self, message: Outgoing) -> Any:
+        await self._ready()
+        queued = await self._producer.send(
+            message.topic, message.value, message.key, message.partition, headers=list(message.headers)
+        )
+        return await queued
+
+    async def send_alone(self, message: Outgoing, *, compress: bool) -> Any:
+        """In a batch of its own, so that a refusal of the batch is one of this message."""
+        await self._ready()
+        await self._producer.partitions_for(message.topic)
+        partition = self._producer._partition(message.topic, message.partition, None, None, message.key, None)
+        batch = BatchBuilder(0, DefaultRecordBatch.CODEC_GZIP if compress else 0, is_transactional=False)
+        batch.append(timestamp=None, key=message.key, value=message.value, headers=list(message.headers))
+        batch.close()
+        return await (await self._producer.send_batch(batch, message.topic, partition=partition))
+
+    async def _ready(self) -> None:
+        if not self._started.done():
+            await asyncio.shield(self._started)
+        self._started.result()

@@ -1,0 +1,97 @@
+"""The worker's Prometheus metrics. They are read from its counters at scrape time, and cost a record nothing."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, Histogram
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from streamproc.extraction.core import ExtractionCore
+from streamproc.quality.dqi import assess
+from streamproc.stream.handler import Handler
+from streamproc.stream.ownership import Ownership
+from streamproc.stream.window import Window
+
+_LATENCY_BUCKETS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120)
+_CALL_OUTCOMES = ("answered", "rate_limited", "refused", "failed")
+_ATTRIBUTE_RATIOS = (
+    ("fill", "fill_rate", "Share of the window's records in which the attribute is filled."),
+    ("conformity", "conformity_rate", "How well the attribute's values keep its rules in the window."),
+    ("dqi", "dqi", "The attribute's fill times its conformity in the window."),
+)
+
+_Values = float | None | Mapping[str, float]
+
+
+class Metrics:
+    def __init__(self, core: ExtractionCore, window: Window, handler: Handler, ownership: Ownership) -> None:
+        self._core = core
+        self._window = window
+        self._handler = handler
+        self._ownership = ownership
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        latency = Histogram(
+            "streamproc_call_duration_seconds",
+            "How long the provider took to answer.",
+            ["pipeline"],
+            buckets=_LATENCY_BUCKETS,
+            registry=self.registry,
+        )
+        core.model.stats.observe_latency = latency.labels(core.pipeline.name).observe
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._quality()
+        yield from self._records()
+        yield from self._calls()
+
+    def _quality(self) -> Iterator[Metric]:
+        quality = assess(self._window.counts(), self._core.pipeline)
+        yield self._gauge("dqi", "Rolling Data Quality Index of the whole fleet, 0 to 100.", quality.dqi)
+        yield self._gauge("window_records", "Results in the rolling window, of the whole fleet.", quality.records)
+        for name, field, text in _ATTRIBUTE_RATIOS:
+            ratios = {key: getattr(attribute, field) for key, attribute in quality.attributes.items()}
+            yield self._gauge(f"attribute_{name}_ratio", text, ratios, "attribute")
+
+    def _records(self) -> Iterator[Metric]:
+        yield self._counter("records", "Records that this worker has written.", self._handler.outcomes, "outcome")
+        yield self._counter("dead_letters", "Dead letters that this worker has written.", self._handler.causes, "cause")
+        yield self._gauge("lag_records", "Unfinished records in this worker's partitions.", self._ownership.lag)
+
+    def _calls(self) -> Iterator[Metric]:
+        model = self._core.model
+        stats, usage = model.stats, model.stats.usage
+        calls = {outcome: stats.calls[outcome] for outcome in _CALL_OUTCOMES}
+        tokens = {"input": usage.input_tokens, "output": usage.output_tokens, "cached_input": usage.cached_input_tokens}
+        state = (
+            "unavailable"
+            if model.provider_outage.reason
+            else "rate_limited"
+            if model.bucket.seconds_held
+            else "available"
+        )
+        states = {name: float(name == state) for name in ("available", "rate_limited", "unavailable")}
+        yield self._counter("calls", "Calls to the provider.", calls, "outcome")
+        yield self._gauge("calls_in_flight", "Calls that the provider has not answered yet.", stats.calls_in_flight)
+        yield self._counter(
+            "tokens", "Tokens as the provider reports them; input includes cached_input.", tokens, "kind"
+        )
+        yield self._counter("cache_hits", "Requests that were answered without a call.", stats.cache_hits)
+        yield self._counter("quota_wait_seconds", "Time that calls have waited for quota.", stats.quota_wait_seconds)
+        yield self._gauge("provider_state", "1 for the provider's state as this worker sees it.", states, "state")
+
+    def _gauge(self, name: str, text: str, values: _Values, label: str = "") -> Metric:
+        return self._family(GaugeMetricFamily, name, text, values, label)
+
+    def _counter(self, name: str, text: str, values: _Values, label: str = "") -> Metric:
+        return self._family(CounterMetricFamily, name, text, values, label)
+
+    def _family(
+        self, kind: type[GaugeMetricFamily | CounterMetricFamily], name: str, text: str, values: _Values, label: str
+    ) -> Metric:
+        family = kind(f"streamproc_{name}", text, labels=["pipeline", label] if label else ["pipeline"])
+        if isinstance(values, Mapping):
+            for key, value in values.items():
+                family.add_metric([self._core.pipeline.name, key], value)
+        elif values is not None:
+            family.add_metric([self._core.pipeline.name], values)
+        return family

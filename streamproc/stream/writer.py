@@ -1,0 +1,115 @@
+"""Writes a message until the broker confirms it."""
+
+import asyncio
+import time
+from typing import Any
+
+from aiokafka.errors import (
+    KafkaError,
+    MessageSizeTooLargeError,
+    OutOfOrderSequenceNumber,
+    RecordListTooLargeError,
+)
+
+from streamproc.config.kafka import Kafka
+from streamproc.errors import RecordError
+from streamproc.outage import Outage, backoff
+from streamproc.stream.cluster import client_settings, describe
+from streamproc.stream.envelopes import Outgoing
+from streamproc.stream.internals.producer import GuardedProducer, InvalidRecordError, NotAllowedError
+from streamproc.stream.lease import Lease
+from streamproc.tasks import cancel_and_wait
+
+_STALLED_SECONDS = 15
+_CLOSING_SECONDS = 2
+_TOO_LARGE = (MessageSizeTooLargeError, RecordListTooLargeError)
+
+
+class FencedError(Exception):
+    """The partitions were given up before the write was confirmed. Their next owner repeats it."""
+
+
+class Writer:
+    def __init__(self, kafka: Kafka, lease: Lease) -> None:
+        self.outage = Outage("Writing to Kafka")
+        self._settings = client_settings(kafka)
+        self._lease = lease
+        self._producer: GuardedProducer | None = None
+        self._producer_epoch = lease.epoch
+        self._retired: set[asyncio.Task[None]] = set()
+        self._unconfirmed = 0
+        self._moved_at = 0.0
+
+    async def write(self, message: Outgoing, *, compress: bool = False) -> Any:
+        """Waits out any outage. Raises RecordError if the broker refuses this very message."""
+        if not self._unconfirmed:
+            self._moved_at = time.monotonic()
+        self._unconfirmed += 1
+        try:
+            confirmation = await self._write(message, compress)
+        finally:
+            self._unconfirmed -= 1
+        self._moved_at = time.monotonic()
+        self.outage.end()
+        return confirmation
+
+    def check_progress(self) -> None:
+        """The producer retries some failures for ever and in silence."""
+        if self._unconfirmed and self._lease.is_valid and time.monotonic() - self._moved_at > _STALLED_SECONDS:
+            self.outage.report(self.outage.reason or "no write is confirmed")
+        elif not self._unconfirmed:
+            self.outage.end()
+
+    async def close(self) -> None:
+        self._retire(self._producer)
+        if self._retired:
+            await asyncio.wait(self._retired, timeout=_CLOSING_SECONDS)
+        await cancel_and_wait(self._retired)
+
+    async def _write(self, message: Outgoing, compress: bool) -> Any:
+        epoch = self._lease.epoch
+        alone = compress or (message.key is None and message.value is None)  # which `send` does not take
+        failures = 0
+        while True:
+            while epoch == self._lease.epoch and not self._lease.is_valid:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
+            if epoch != self._lease.epoch:
+                raise FencedError
+            producer = self._current_producer()
+            try:
+                return await (producer.send_alone(message, compress=compress) if alone else producer.send(message))
+            except (KafkaError, OSError) as error:
+                self._retire(producer)
+                if isinstance(error, (*_TOO_LARGE, InvalidRecordError)):
+                    if alone:
+                        raise _refusal(message, error) from None
+                elif not isinstance(error, NotAllowedError | OutOfOrderSequenceNumber):
+                    self.outage.report(f"{message.topic}: {describe(error)}")
+                    failures += 1
+                    await asyncio.sleep(backoff(failures))
+                alone = True
+
+    def _current_producer(self) -> GuardedProducer:
+        epoch = self._lease.epoch
+        if self._producer_epoch != epoch:
+            self._retire(self._producer)
+        if self._producer is None:
+            self._producer = GuardedProducer(
+                self._settings, lambda: self._lease.epoch == epoch and self._lease.is_valid
+            )
+            self._producer_epoch = epoch
+        return self._producer
+
+    def _retire(self, producer: GuardedProducer | None) -> None:
+        if producer is not None and producer is self._producer:
+            self._producer = None
+            stopping = asyncio.create_task(producer.stop())
+            self._retired.add(stopping)
+            stopping.add_done_callback(self._retired.discard)
+
+
+def _refusal(message: Outgoing, error: Exception) -> RecordError:
+    if isinstance(error, _TOO_LARGE):
+        size = len(message.value or b"")
+        return RecordError("result_too_large", f"{size} bytes are more than max.message.bytes of {message.topic}")
+    return RecordError("result_refused", f"{message.topic} refused it; a compacted topic takes no record without a key")
