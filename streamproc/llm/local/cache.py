@@ -1,0 +1,64 @@
+"""Model files that are ready to serve: each is built once, and is either whole or absent."""
+
+import fcntl
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streamproc.errors import ServiceError
+from streamproc.llm.local.notice import announce
+
+# Raise this when the converter's output changes, so that older files are no longer used.
+FORMAT_VERSION = 1
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "streamproc"
+
+
+def get_or_build(label: str, *, identity: str, build: Callable[[Path], None]) -> Path:
+    """Return the file cached for `identity`. If there is none, `build` writes it, or links to it, at a given path."""
+    digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]
+    readable = re.sub(r"[^A-Za-z0-9.]+", "-", label)[:100]
+    entry = cache_folder() / f"{readable}-{digest}.v{FORMAT_VERSION}.gguf"
+    try:
+        if not entry.exists():
+            _build_once(entry, build)
+    except OSError as error:
+        raise ServiceError(
+            f"Cannot prepare the model {label}: {error}. Check the permissions and the free space, or set "
+            "XDG_CACHE_HOME to another folder."
+        ) from error
+    # llama.cpp finds the other parts of a split model beside the first, so it needs the link's target.
+    return entry.readlink() if entry.is_symlink() else entry
+
+
+def _build_once(entry: Path, build: Callable[[Path], None]) -> None:
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with _locked(entry.with_suffix(".lock")):
+        if entry.exists():
+            return
+        # One fixed name is safe under the lock, and what kill -9 left behind does not pile up.
+        partial = entry.with_suffix(".partial")
+        partial.unlink(missing_ok=True)
+        try:
+            build(partial)
+            with partial.open("rb") as written:
+                os.fsync(written.fileno())
+            partial.replace(entry)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    with path.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            announce("Waiting for another process that is preparing the same model.")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

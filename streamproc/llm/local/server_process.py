@@ -1,0 +1,41 @@
+"""The child process that runs llama.cpp's server. Arguments: GGUF file, context window per slot, slots."""
+
+import sys
+
+import xllamacpp
+
+from streamproc.child_process import serve_parent
+from streamproc.llm.local.cpus import usable_cpus
+
+_LOG_ERRORS_ONLY = 1
+
+
+def _start() -> tuple[object, str]:
+    path, context_window, slots = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    params = xllamacpp.CommonParams()
+    params.model.path = path
+    params.verbosity = _LOG_ERRORS_ONLY
+
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.ui = False
+    params.endpoint_slots = False
+
+    params.n_parallel = slots
+    params.n_ctx = context_window * slots
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = usable_cpus()
+    # Flash attention and the batch sizes keep their defaults: no other setting was measurably faster on a CPU.
+
+    # A slot keeps its last prompt, so each record pays only for what follows the shared prefix.
+    params.cache_prompt = True
+    # Earlier prompts would be copied aside too, up to 8 GB, though no record comes twice.
+    params.cache_ram_mib = 0
+    try:
+        server = xllamacpp.Server(params)
+    except RuntimeError as error:
+        sys.exit(str(error))  # A traceback would push llama.cpp's own reason out of the parent's message.
+    return server, server.listening_address
+
+
+if __name__ == "__main__":
+    serve_parent(_start)
