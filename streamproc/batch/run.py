@@ -11,18 +11,21 @@ from streamproc.extraction.core import ExtractionCore
 from streamproc.extraction.result import row_of
 from streamproc.files.reading import read_rows
 from streamproc.files.rows import BadRow, Row
-from streamproc.files.writing import WriteRow, write_rows
+from streamproc.files.writing import WriteRow, is_stream, write_rows
 from streamproc.jsontext import JsonObject
 
 
 def failed_rows_path(output: Path) -> Path:
-    return output.with_name(f"{output.name}.failed.jsonl")
+    return Path("streamproc.failed.jsonl") if is_stream(output) else output.with_name(f"{output.name}.failed.jsonl")
 
 
-def check_paths(source: Path, *written: Path | None) -> None:
-    paths = [path.resolve() for path in (source, *written) if path]
-    if len(set(paths)) < len(paths):
-        raise ConfigError("the input, the output and the report must be different files. Choose another name")
+def check_paths(*paths: Path | None) -> None:
+    """Keeps a run from writing over what it reads, or writing two things to one file."""
+    seen = set()
+    for path in filter(None, paths):
+        if path.resolve() in seen:
+            raise ConfigError(f"{path} would be overwritten: the run uses it for two things. Choose another name")
+        seen.add(path.resolve())
 
 
 async def run_file(

@@ -1,6 +1,7 @@
 """Commands that set up and inspect a pipeline."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,8 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to wr
 
     pipeline, sample = write_starter(folder)
     output.print(f"Wrote {pipeline}, with its schema and a sample. Try it:\n", soft_wrap=True)
-    output.print(f"  streamproc run {pipeline} {sample} -o {folder / 'results.jsonl'}", soft_wrap=True)
+    command = ("streamproc", "run", pipeline, sample, "-o", folder / "results.jsonl")
+    output.print(f"  {shlex.join(map(str, command))}", soft_wrap=True)
 
 
 def check(pipeline_file: PipelineFile) -> None:
@@ -41,5 +43,6 @@ def target_format(pipeline_file: PipelineFile) -> None:
     from streamproc.config.loading import load_pipeline
     from streamproc.schema.target_format import TargetFormat
 
-    generated = TargetFormat.generate(load_pipeline(pipeline_file).require_schema())
+    pipeline = load_pipeline(pipeline_file, unused=["provider", "extraction", "kafka", "redis_url", "state_dir"])
+    generated = TargetFormat.generate(pipeline.require_schema())
     typer.echo(json.dumps(generated.entries, indent=2, ensure_ascii=False))

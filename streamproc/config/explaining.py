@@ -15,11 +15,13 @@ _PROBLEMS = {
     "model_type": "must be a section of `key: value` lines",
     "tuple_type": "must be a list, such as [a, b]",
     "string_type": "must be text. Put quotes around it",
+    "string_too_short": "must not be empty",
+    "string_pattern_mismatch": "must be a short name of letters, digits, '.', '_' and '-', such as my-products",
+    "bool_type": "must be true or false",
     "bool_parsing": "must be true or false",
-    "int_parsing": "must be a whole number",
-    "float_parsing": "must be a number, such as 1.5",
+    "int_parsing": "must be a whole number, without separators or a unit",
+    "float_parsing": "must be a number, such as 1.5, without separators or a unit",
 }
-_PATTERN_PROBLEMS = {"api_key_env": "must be the name of an environment variable, not the key itself"}
 
 
 def explain(error: ValidationError, root: type[Strict]) -> Iterator[str]:
@@ -31,9 +33,9 @@ def explain(error: ValidationError, root: type[Strict]) -> Iterator[str]:
 
 def _problem(detail: ErrorDetails, root: type[Strict]) -> str:
     if detail["type"] == "extra_forbidden":
-        return _unknown_key(detail["loc"], root)
-    if detail["type"] == "string_pattern_mismatch":
-        return _PATTERN_PROBLEMS.get(str(detail["loc"][-1]), "may hold only letters, digits, '.', '_' and '-'")
+        # In {key: size, description: Width, in cm}, YAML takes "in cm" for a key without a value.
+        comma = " (if it belongs to a text with a comma, put quotes around that)" if detail["input"] is None else ""
+        return _unknown_key(detail["loc"], root) + comma
     message = detail["msg"].removeprefix("Value error, ").replace("Input should", "must")
     return _PROBLEMS.get(detail["type"], message)
 

@@ -8,6 +8,7 @@ from pydantic import field_validator, model_validator
 
 from streamproc.config.provider import Provider
 from streamproc.config.template_grammar import check_template
+from streamproc.jsontext import JsonObject
 from streamproc.schema.model import Strict
 
 
@@ -37,10 +38,10 @@ class Extraction(Strict):
     include_meta: bool = False
     """Add metadata to each result under `_meta`."""
 
-    @field_validator("target_format", mode="before")
+    @field_validator("target_format", mode="before", json_schema_input_type=str | list[JsonObject])
     @classmethod
     def _text_or_yaml_list(cls, frozen: object) -> object:
-        return json.dumps(frozen) if isinstance(frozen, list) else frozen
+        return json.dumps(frozen, default=str) if isinstance(frozen, list) else frozen
 
     @field_validator("system_prompt", "user_prompt", "target_format")
     @classmethod
@@ -58,8 +59,9 @@ class Extraction(Strict):
         templates = {key: check_template(getattr(self, key)) for key in ("system_prompt", "user_prompt")}
         if self.user_prompt and not any(template.uses_record for template in templates.values()):
             raise ValueError("never shows the model a record. Add {{sourceRecord}} to user_prompt")
+        shown = {name.casefold() for name in self.source_attributes}
         for key, template in templates.items():
-            hidden = template.record_fields - set(self.source_attributes)
-            if self.source_attributes and hidden:
+            hidden = [name for name in template.record_fields if name.casefold() not in shown]
+            if shown and hidden:
                 raise ValueError(f"uses record.{min(hidden)} in {key}. Add that field to source_attributes")
         return self

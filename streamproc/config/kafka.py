@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, WithJsonSchema, field_validator
 
 from streamproc.config.fields import EnvText
 from streamproc.schema.model import Strict
 
 _BROKER = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?")
-TopicName = Annotated[EnvText, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+TopicName = Annotated[EnvText, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$"), WithJsonSchema({"type": "string"})]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Kafka(Strict):
     drain_seconds: NonNegativeFloat = 20
     """How long a stopping worker waits for calls in flight."""
 
-    @field_validator("brokers", mode="before")
+    @field_validator("brokers", mode="before", json_schema_input_type=str | list[str])
     @classmethod
     def _list_or_text(cls, brokers: object) -> object:
         return ",".join(map(str, brokers)) if isinstance(brokers, list) else brokers

@@ -3,12 +3,11 @@
 from functools import cached_property
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
 
-from pydantic import Field, PositiveFloat, SecretStr, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, SecretStr, field_validator, model_validator
 
 from streamproc.config.extraction import Extraction
-from streamproc.config.fields import EnvSecret, RelativePath
+from streamproc.config.fields import EnvSecret, RelativePath, split_url
 from streamproc.config.kafka import Kafka, KafkaNames
 from streamproc.config.provider import Provider
 from streamproc.errors import ConfigError
@@ -18,9 +17,21 @@ from streamproc.schema.target_format import TargetFormat
 LONGEST_WINDOW_SECONDS = 86_400
 
 
+class DqiRules(Strict):
+    """Each rule's weight: the power to which its score is raised. 0 switches it off."""
+
+    required: NonNegativeFloat = 2
+    value_list: NonNegativeFloat = Field(2, alias="valueList")
+    type: NonNegativeFloat = 0
+    range: NonNegativeFloat = 0
+    length: NonNegativeFloat = 0
+    pattern: NonNegativeFloat = 0
+
+
 class Dqi(Strict):
     window_seconds: int = Field(900, gt=0, le=LONGEST_WINDOW_SECONDS)
     """The length of the rolling window."""
+    rules: DqiRules = DqiRules()
 
 
 class Cache(Strict):
@@ -50,12 +61,8 @@ class Pipeline(Strict):
     def _is_a_redis_url(cls, url: SecretStr | None) -> SecretStr | None:
         if url is None or not url.get_secret_value():
             return None
-        parts = urlsplit(url.get_secret_value())
-        try:
-            valid = parts.scheme in ("redis", "rediss", "unix") and parts.port != 0
-        except ValueError:  # its text would quote a piece of the password
-            valid = False
-        if not valid:
+        parts = split_url(url.get_secret_value())
+        if not parts or not (parts.scheme == "unix" or (parts.scheme in ("redis", "rediss") and parts.hostname)):
             raise ValueError("must be an address such as redis://127.0.0.1:6379/0, with any password percent-encoded")
         return url
 

@@ -1,13 +1,16 @@
 """The `provider` section."""
 
+import re
 from enum import StrEnum
 from typing import Self
-from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator, model_validator
 
-from streamproc.config.fields import EnvText, folder_of
+from streamproc.config.fields import EnvText, folder_of, split_url
 from streamproc.schema.model import Strict
+
+_VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_LIKE_A_KEY = re.compile(r"[A-Za-z0-9]{28}")
 
 
 class ProviderKind(StrEnum):
@@ -36,7 +39,7 @@ class Provider(Strict):
     model: EnvText = ""
     """For azure, the deployment. For local, a hub name or a GGUF file."""
     base_url: EnvText | None = None
-    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    api_key_env: str | None = None
     """The name of the environment variable that holds the key."""
     api_version: EnvText | None = None
     """Azure only: selects the older route, by deployment."""
@@ -54,19 +57,31 @@ class Provider(Strict):
     @field_validator("model")
     @classmethod
     def _model_file_is_beside_the_pipeline(cls, model: str, info: ValidationInfo) -> str:
+        if not model or info.data.get("kind") is not ProviderKind.LOCAL:
+            return model
         path = folder_of(info) / model
         is_file = (model.endswith(".gguf") and "/" not in model) or model.startswith(".") or path.exists()
-        return str(path) if model and info.data.get("kind") is ProviderKind.LOCAL and is_file else model
+        return str(path) if is_file else model
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_name(cls, name: str | None) -> str | None:
+        """Later errors quote the name, so a key pasted here has to stop now."""
+        if name is not None and (not _VARIABLE_NAME.fullmatch(name) or _LIKE_A_KEY.search(name)):
+            raise ValueError("must be the name of an environment variable, such as OPENAI_API_KEY, not the key itself")
+        return name
 
     @field_validator("base_url")
     @classmethod
     def _is_http(cls, url: str | None) -> str | None:
-        parts = urlsplit(url or "")
-        if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
+        if not url:
+            return None
+        parts = split_url(url)
+        if not parts or parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("must be an address such as https://host/v1")
-        if parts.username or parts.query:
+        if "@" in parts.netloc or parts.query:
             raise ValueError("must not hold a password or a query. Use api_key_env and api_version")
-        return url or None
+        return url
 
     @model_validator(mode="after")
     def _fits_the_kind(self) -> Self:

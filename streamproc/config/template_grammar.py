@@ -1,7 +1,8 @@
 """The part of Handlebars that prompts may use.
 
 pybars3 compiles templates to Python and passes over most mistakes in silence. So every tag is checked here first,
-and only tags that this module has written itself reach the compiler.
+and only tags that this module has written itself reach the compiler. The text between them is handed over as data,
+because pybars3 would trim it by rules that are not Handlebars's.
 """
 
 import difflib
@@ -12,10 +13,14 @@ _ROOT_NAMES = ("targetFormat", "sourceRecord", "record")
 _LOOP_NAMES = ("@index", "@key", "@first", "@last")
 _BLOCKS = ("if", "unless", "each")
 _MAX_BLOCK_DEPTH = 16
+_SKIPPED_BY_PYBARS = ("this", ".", "/")
 
-_TAG = re.compile(r"\{\{!--.*?--\}\}|\{\{![^}]*\}\}|\{\{\{(?P<raw>[^{}]*)\}\}\}|\{\{(?P<tag>[^{}]*)\}\}", re.DOTALL)
-_SEGMENT = r"""[\w-]+|\[[^\][{}"'\\@\x00-\x1f]+\]"""
+_TAG = re.compile(
+    r"\{\{!--.*?--\}\}|\{\{!(?!--).*?\}\}|\{\{\{(?P<raw>[^{}]*)\}\}\}|\{\{(?P<tag>(?!!)[^{}]*)\}\}", re.DOTALL
+)
+_SEGMENT = r"""[\w-]+|\[[^\][{}"'\\@\x00-\x1f\ud800-\udfff]+\]"""
 _PATH = re.compile(rf"@?(?:{_SEGMENT})(?:\.(?:{_SEGMENT}))*")
+_REST_OF_LINE = re.compile(r"[ \t]*(?:\r?\n|\Z)")
 
 
 class TemplateError(ValueError):
@@ -26,6 +31,8 @@ class TemplateError(ValueError):
 class CheckedTemplate:
     source: str = ""
     """The template, rewritten so that pybars3 inserts values without HTML escaping."""
+    texts: list[str] = field(default_factory=list)
+    """What stands between the tags. `source` inserts it from the context's `texts`."""
     record_fields: set[str] = field(default_factory=set)
     uses_record: bool = False
 
@@ -44,28 +51,48 @@ class _Checker:
         self._blocks_with_else: set[int] = set()
 
     def run(self) -> CheckedTemplate:
-        parts, done = [], 0
-        while (start := self._text.find("{{", done)) >= 0:
-            self._position = start
-            match = _TAG.match(self._text, start)
+        text, done = self._text, 0
+        while (start := text.find("{{", done)) >= 0:
+            self._position, before = start, text[done:start]
+            if before.endswith("\\") and not before.endswith("\\\\"):
+                self._add_text(before[:-1] + "{{")
+                done = start + 2
+                continue
+            match = _TAG.match(text, start)
             if not match:
-                raise self._error("this {{ is not closed by }}")
-            parts += [self._text[done:start], self._rewrite(match)]
-            done = match.end()
+                raise self._error("this {{ is not closed by }}. For the braces themselves, write \\{{")
+            tag, before, done = self._rewrite(match), before.removesuffix("\\"), match.end()
+            if not tag.startswith("{{{") and (end := self._end_of_own_line(match)):
+                before, done = before.rstrip(" \t"), end
+            self._add_text(before)
+            self._result.source += tag
         if self._open_blocks:
             name, self._position = self._open_blocks[-1]
             raise self._error(f"this block is never closed. Add {{{{/{name}}}}}")
-        self._result.source = "".join([*parts, self._text[done:]])
+        self._add_text(text[done:])
         return self._result
 
+    def _add_text(self, text: str) -> None:
+        if text:
+            self._result.source += f"{{{{{{@root.texts.[{len(self._result.texts)}]}}}}}}"
+            self._result.texts.append(text)
+
+    def _end_of_own_line(self, tag: re.Match[str]) -> int | None:
+        """A block tag or comment that is alone on its line takes the line with it."""
+        indent = self._text[self._text.rfind("\n", 0, tag.start()) + 1 : tag.start()]
+        rest = _REST_OF_LINE.match(self._text, tag.end())
+        return rest.end() if rest and not indent.strip(" \t") else None
+
     def _rewrite(self, match: re.Match[str]) -> str:
+        if match[0].startswith("{{~") or match[0].endswith("~}}"):
+            raise self._error("~ is not supported. Remove it, and the white space that it should trim")
         if match["raw"] is not None:
             return "{{{" + self._path(match["raw"].strip()) + "}}}"
         if match["tag"] is None:
-            return "{{!comment}}"
+            return ""
         tag = match["tag"].strip()
         if tag.startswith("#"):
-            return self._open(*tag[1:].partition(" ")[::2])
+            return self._open(*" ".join(tag[1:].split(maxsplit=1)).partition(" ")[::2])
         if tag.startswith("/"):
             return self._close(tag[1:].strip())
         if tag.partition(" ")[0] == "else":
@@ -103,6 +130,8 @@ class _Checker:
         root, *fields = (part.strip("[]") for part in re.findall(rf"@?(?:{_SEGMENT})", path.removeprefix("@root.")))
         if any(name.startswith("__") for name in (root, *fields)):
             raise self._error("names that start with two underscores are not allowed")
+        if any(name in _SKIPPED_BY_PYBARS for name in fields):
+            raise self._error(f"{path} cannot be looked up. Use {{{{sourceRecord}}}}, or rename the field")
         if root in _ROOT_NAMES:
             self._note_use(root, fields)
             start = f"@root.{root}"

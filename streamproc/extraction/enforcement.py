@@ -1,5 +1,6 @@
 """Code, not the model, decides whether a value fits its attribute."""
 
+from copy import copy
 from dataclasses import dataclass, field
 
 from streamproc.extraction.placeholders import is_placeholder
@@ -39,7 +40,7 @@ def with_fallback(attribute: Attribute, verdict: Verdict) -> Verdict:
     if verdict.value is not None:
         return verdict
     if attribute.default_value is not None:
-        return Verdict(attribute.default_value, faults_of(attribute, attribute.default_value))
+        return Verdict(copy(attribute.default_value), faults_of(attribute, attribute.default_value))
     return Verdict("" if attribute.mandatory else None)
 
 

@@ -3,7 +3,6 @@
 import re
 
 from streamproc.extraction.source import Source
-from streamproc.jsontext import as_text
 from streamproc.schema.model import Attribute, squeeze
 
 _PHRASES = (
@@ -23,11 +22,10 @@ _PLACEHOLDERS = frozenset(map(_bare, _PHRASES))
 
 
 def is_placeholder(value: object, attribute: Attribute, source: Source) -> bool:
+    """One that is also the default needs no exception: the default takes its place, properly spelled."""
     if not isinstance(value, str) or len(value) > _LONGEST or _bare(value) not in _PLACEHOLDERS:
         return False
     if squeeze(value) in attribute.spellings or value in attribute.allowed:
-        return False
-    if attribute.default_value is not None and squeeze(value) == squeeze(as_text(attribute.default_value)):
         return False
     return not _occurs_in(value.strip(), source)
 
@@ -36,5 +34,5 @@ def _occurs_in(phrase: str, source: Source) -> bool:
     """As words of their own; a dash or question mark only as a whole field, since any text may hold one."""
     if not any(character.isalpha() for character in phrase):
         return any(phrase == text.strip() for _, text in source.fields)
-    words = r"\s*".join(map(re.escape, phrase.split()))
+    words = r"\s*".join(map(re.escape, phrase.replace(".", ". ").split()))
     return any(re.search(rf"(?<!\w){words}(?!\w)", text, re.IGNORECASE) for _, text in source.fields)

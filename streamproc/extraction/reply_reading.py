@@ -9,7 +9,8 @@ from streamproc.jsontext import JsonObject
 from streamproc.records import MAX_NESTING
 from streamproc.schema.model import squeeze
 
-_OBJECT_START = re.compile(r'\{\s*["}]')
+# Also of what only looks like JSON, so that an object inside it is not taken for the answer.
+_OBJECT_START = re.compile(r"""\{\s*+(?:["'}]|/[/*]|\w++\s*+:)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|["{}]', re.DOTALL)
 _END_OF_THOUGHT = re.compile(r"</think(?:ing)?>")
 _COMPLAINT = "That was not one JSON object with the keys of the target format. Answer with that object alone."
@@ -27,14 +28,13 @@ class ReplyReader:
 
     def _read(self, text: str) -> JsonObject | None:
         """The first object that speaks of the target keys, with their spelling mended. Do not change it."""
-        empty = None
-        for found in _objects(_after_thoughts(text.replace("\0", ""))):
-            answer = self._with_target_keys(found)
-            if answer is not None:
+        text = _after_thoughts(text.replace("\0", ""))
+        for found in _objects(text):
+            if (answer := self._with_target_keys(found)) is not None:
                 return answer
-            if not found:
-                empty = found
-        return empty
+            if not found and text.count("{") == 1:  # beside other braces, {} is more likely a piece of a broken answer
+                return found
+        return None
 
     def _with_target_keys(self, found: JsonObject) -> JsonObject | None:
         answer = {self._proper(key, found): _without_nuls(value) for key, value in found.items()}
@@ -60,25 +60,35 @@ def _without_nuls(value: object) -> object:
 
 
 def _after_thoughts(text: str) -> str:
-    """Some servers drop the opening tag, so the closing one decides, unless the answer has begun and only quotes it."""
-    if text.lstrip().startswith(("{", "```")):
-        return text
-    if end := _END_OF_THOUGHT.search(text):
-        return text[end.end() :]
-    return "" if text.lstrip().startswith("<think") else text
+    """Some servers drop the opening tag, so the closing one decides, unless an object only quotes it."""
+    if text.lstrip().startswith("<think"):
+        end = _END_OF_THOUGHT.search(text)
+        return text[end.end() :] if end else ""
+    position = 0
+    for start, stop in (*_spans(text), (len(text), len(text))):
+        if end := _END_OF_THOUGHT.search(text, position, start):
+            return text[end.end() :]
+        position = stop
+    return text
 
 
 def _objects(text: str) -> Iterator[JsonObject]:
-    """Top-level objects only: the inside of a broken one is not an answer."""
-    position = 0
-    while start := _OBJECT_START.search(text, position):
+    for start, stop in _spans(text):
         try:
-            found, position = jsontext.DECODER.raw_decode(text, start.start())
+            # A slice, because the decoder's errors count lines from the start, which would take quadratic time.
+            found = jsontext.DECODER.decode(text[start:stop])
         except (ValueError, RecursionError):
-            position = _end_of_braces(text, start.start())
-        else:
-            if not jsontext.nests_deeper_than(found, MAX_NESTING):
-                yield found
+            continue
+        if not jsontext.nests_deeper_than(found, MAX_NESTING):
+            yield found
+
+
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    """Of top-level objects only: the inside of a broken one is not an answer."""
+    stop = 0
+    while start := _OBJECT_START.search(text, stop):
+        stop = _end_of_braces(text, start.start())
+        yield start.start(), stop
 
 
 def _end_of_braces(text: str, start: int) -> int:

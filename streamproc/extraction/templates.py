@@ -17,10 +17,11 @@ class Template:
     def __init__(self, text: str) -> None:
         checked = check_template(text)
         self.uses_record = checked.uses_record
+        self._texts = checked.texts
         self._render = _compile(checked.source)
 
     def render(self, context: JsonObject) -> str:
-        return str(self._render(_Object(context)))
+        return str(self._render(_Object(context | {"texts": self._texts})))
 
 
 @cache  # each compilation leaks a module
@@ -39,7 +40,7 @@ class _Data:
         value = self._value
         if isinstance(value, list) and name.isdecimal():
             return _wrap(value[int(name)] if int(name) < len(value) else None)
-        return _wrap(value.get(name) if isinstance(value, dict) else None)
+        return _wrap(len(value) if name == "length" and isinstance(value, list | str) else None)
 
     def __iter__(self) -> Iterator[object]:
         return map(_wrap, self._value)
@@ -55,6 +56,15 @@ class _Data:
 
 
 class _Object(_Data):
+    def __getitem__(self, name: str) -> _Data:
+        """As in `source_attributes`, letter case does not matter, unless it tells two fields apart."""
+        if name not in self._value:
+            name = next((key for key in self._value if key.casefold() == name.casefold()), name)
+        return _wrap(self._value.get(name))
+
+    def __bool__(self) -> bool:
+        return True  # in Handlebars, also if it is empty
+
     def __iter__(self) -> Iterator[object]:
         yield from self._value
 

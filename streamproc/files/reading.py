@@ -1,5 +1,7 @@
 """Reads a file of records, a row at a time."""
 
+import io
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
@@ -14,7 +16,11 @@ _KEPT_OF_A_HUGE_LINE = 1000
 def read_rows(path: Path) -> Iterator[Row | BadRow]:
     """Raises ConfigError if the file as a whole cannot be read."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with (
+            path.open("rb") as raw,
+            # Bytes that are not UTF-8 get through here, so that only their row fails.
+            io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="surrogateescape") as file,
+        ):
             yield from _json_lines(file)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Check the path") from None
@@ -24,13 +30,12 @@ def read_rows(path: Path) -> Iterator[Row | BadRow]:
 
 def _json_lines(file: TextIO) -> Iterator[Row | BadRow]:
     for number, line in enumerate(_bounded_lines(file), 1):
-        if len(line.encode()) > records.MAX_RECORD_BYTES:
-            yield BadRow(number, line[:_KEPT_OF_A_HUGE_LINE], records.too_large())
-        elif line.strip():
-            try:
-                yield Row(number, records.parse_record(line))
-            except RecordError as error:
-                yield BadRow(number, line, error)
+        try:
+            text = records.decode_text(line.encode(errors="surrogateescape"))
+            if text.strip():
+                yield Row(number, records.parse_record(text))
+        except RecordError as error:
+            yield BadRow(number, line[:_KEPT_OF_A_HUGE_LINE] if error.cause == "too_large" else line, error)
 
 
 def _bounded_lines(file: TextIO) -> Iterator[str]:

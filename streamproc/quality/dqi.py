@@ -35,8 +35,9 @@ def assess(counts: Counts, pipeline: Pipeline) -> Quality:
 def _assess_attribute(attribute: Attribute, counts: Counts, pipeline: Pipeline) -> AttributeQuality:
     filled = counts.marks[attribute.key, FILLED]
     fill = filled / counts.records
-    conformity = fill**2 if attribute.mandatory else 1.0
-    if attribute.fixed_values and filled:
-        conformity *= (1 - counts.marks[attribute.key, Rule.VALUE_LIST] / filled) ** 2
+    powers = pipeline.dqi.rules.model_dump(by_alias=True)
+    conformity = fill ** powers["required"] if attribute.mandatory else 1.0
+    for rule in Rule if filled else ():  # a rule that the attribute does not have is never broken
+        conformity *= (1 - counts.marks[attribute.key, rule] / filled) ** powers[rule]
     counts_double = attribute.mandatory or (pipeline.extraction.filter_to_schema and attribute.fixed_values)
     return AttributeQuality(fill, conformity, fill * conformity, 2 if counts_double else 1)

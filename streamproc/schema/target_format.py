@@ -28,14 +28,16 @@ class TargetFormat:
         known = {attribute.key: attribute for attribute in schema.attributes}
         merged = []
         for entry in entries:
-            inherited = _set_fields(known[entry["key"]]) if entry["key"] in known else {}
+            inherited = _fields(known[entry["key"]]) if entry["key"] in known else {}
             merged.append(inherited | {key: entry[key] for key in Attribute.keys_in_file() if key in entry})
         try:
-            return cls(entries, Schema.model_validate({"attributes": merged}).attributes)
+            attributes = Schema.model_validate({"attributes": merged}).attributes
         except ValidationError as error:
             first = error.errors()[0]
             place = " ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in first["loc"][1:])
-            raise ValueError(f"{place} {first['msg'].removeprefix('Value error, ')}".strip()) from None
+            problem = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
+            raise ValueError(f"{place} {problem}".strip()) from None
+        return cls([_typed(entry, attribute) for entry, attribute in zip(entries, attributes, strict=True)], attributes)
 
 
 def _parse_entries(text: str) -> list[JsonObject]:
@@ -49,14 +51,18 @@ def _parse_entries(text: str) -> list[JsonObject]:
     return entries
 
 
-def _set_fields(attribute: Attribute) -> JsonObject:
-    return attribute.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+def _typed(entry: JsonObject, attribute: Attribute) -> JsonObject:
+    """An entry written as YAML holds only text, and the model should read true and 5, not "true" and "5"."""
+    fields = _fields(attribute, exclude_defaults=False)
+    return {key: fields.get(key, value) for key, value in entry.items()}
+
+
+def _fields(attribute: Attribute, *, exclude_defaults: bool = True) -> JsonObject:
+    fields = attribute.model_dump(mode="json", by_alias=True, exclude_defaults=exclude_defaults)
+    return {key: int(v) if isinstance(v, float) and v.is_integer() else v for key, v in fields.items()}
 
 
 def _entry(attribute: Attribute) -> JsonObject:
     texts = dict.fromkeys(filter(None, (attribute.name.strip(), attribute.description.strip())))
-    fields = {key: value for key, value in _set_fields(attribute).items() if key not in ("name", "description")}
-    for bound in ("minimum", "maximum"):
-        if bound in fields and fields[bound].is_integer():
-            fields[bound] = int(fields[bound])
+    fields = {key: value for key, value in _fields(attribute).items() if key not in ("name", "description")}
     return {"key": attribute.key, "description": " — ".join(texts)} | fields

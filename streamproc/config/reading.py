@@ -1,0 +1,84 @@
+"""Reads a YAML or JSON file of settings. Scalars stay text, so that NO, on, 007 and 1.10 stay what they are."""
+
+import json
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from streamproc.errors import ConfigError
+from streamproc.jsontext import JsonObject
+
+_KEPT_RESOLVERS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
+_YAML_REMEDY = "Indent with spaces, and put single quotes around text that holds any of : # { } [ ] * \\"
+
+
+def read_settings(file: Path) -> JsonObject:
+    try:
+        content = file.read_bytes()
+        if file.suffix.lower() == ".json":
+            settings = json.loads(content, parse_int=str, parse_float=str, object_pairs_hook=_without_repeats)
+        else:
+            settings = yaml.load(content, _TextLoader)
+    except OSError as error:
+        raise ConfigError(f"{file}: {error.strerror}. Check the path") from None
+    except yaml.MarkedYAMLError as error:
+        # Not str(error): it quotes the line, which may hold a password.
+        place = f"line {error.problem_mark.line + 1}" if error.problem_mark else "YAML"
+        raise ConfigError(f"{file}: {place}: {error.problem}. {_YAML_REMEDY}") from None
+    except (yaml.reader.ReaderError, UnicodeError):
+        raise ConfigError(f"{file}: this is not UTF-8 text, or holds control characters. Save it as UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise ConfigError(f"{file}: line {error.lineno}, column {error.colno}: not JSON: {error.msg}") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{file}: {error}") from None
+    if not isinstance(settings, dict):
+        raise ConfigError(f"{file}: expected lines of `key: value`. `streamproc init DIR` writes an example")
+    return settings
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> JsonObject:
+    settings = {}
+    for key, value in pairs:
+        if key in settings:
+            raise ValueError(f"{key} is given twice. Keep one")
+        settings[key] = value
+    return settings
+
+
+class _TextLoader(yaml.SafeLoader):
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [resolver for resolver in resolvers if resolver[0] in _KEPT_RESOLVERS]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise _mistake(key, "put quotes around text with braces")
+            if key.value in seen:
+                raise _mistake(key, f"{key.value} is given twice. Keep one")
+            seen.add(key.value)
+        return node
+
+    def compose_sequence_node(self, anchor: Any) -> yaml.SequenceNode:
+        """[1,2,3] is three values, but whoever writes [0,5, 1,5] means two and would get four."""
+        node = super().compose_sequence_node(anchor)
+        pairs = list(pairwise(node.value))
+        tight = [(a, b) for a, b in pairs if b.start_mark.index - a.end_mark.index == 1]
+        for a, b in tight if len(tight) < len(pairs) else ():
+            if _plain(a)[-1:].isdigit() and _plain(b)[:1].isdigit():
+                problem = f"is {a.value},{b.value} one value or two? Put quotes around it, or a space after the comma"
+                raise _mistake(a, problem)
+        return node
+
+
+def _plain(node: yaml.Node) -> str:
+    return str(node.value) if isinstance(node, yaml.ScalarNode) and not node.style else ""
+
+
+def _mistake(node: yaml.Node, problem: str) -> ValueError:
+    return ValueError(f"line {node.start_mark.line + 1}: {problem}")
