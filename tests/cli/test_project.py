@@ -1,0 +1,32 @@
+import json
+
+import pytest
+
+from streamproc import ConfigError, load_pipeline
+from streamproc.demo.starter import write_starter
+from tests.support.provider import api_error
+
+
+def test_init_writes_a_pipeline_that_loads_and_never_overwrites_it(project):
+    done = project.cli("init", "my cats")
+    assert "streamproc run 'my cats/pipeline.yaml' 'my cats/sample.jsonl'" in done.stdout
+    pipeline = load_pipeline(project.folder / "my cats/pipeline.yaml")
+    assert (pipeline.name, pipeline.provider.kind) == ("my-cats", "openai")
+    with pytest.raises(ConfigError, match="exists already"):
+        write_starter(project.folder / "my cats")
+
+
+def test_target_format_prints_the_generated_one_without_needing_connections(project):
+    project.configure(redis_url="${NOT_SET_ANYWHERE}", extraction={"target_format": '[{"key": "frozen"}]'})
+    printed = project.cli("target-format", "pipeline.yaml").stdout
+    assert json.loads(printed) == [{"key": "ref", "description": "", "mandatory": True}]
+
+
+def test_check_passes_with_one_call(project, provider):
+    assert "ok      provider openai, model simulated" in project.cli("check", project.configure(provider)).stdout
+    assert len(provider.calls) == 1
+
+
+def test_check_exits_3_when_the_provider_refuses(project, provider):
+    provider.answer = lambda _: api_error(404, "model_not_found")
+    assert "FAILED" in project.cli("check", project.configure(provider), expect=3).stderr
