@@ -16,9 +16,13 @@ _REQUESTS_PER_MINUTE_BEFORE_ANY_ANSWER = 240
 _REQUESTS_PER_MINUTE_ASSUMED_AT_A_429 = 6000
 _LONGEST_MINUTE_SECONDS = 300
 _NEARLY_SPENT = 0.02
+_SMALLEST_TOKEN_LIMIT = 1000
 _FIRST_CUT, _DEEPEST_CUT, _SMALLEST_SHARE = 0.01, 0.5, 0.0001
 _STREAK_SECONDS = 3
+_PAUSE_PER_STREAK, _LONGEST_EXTRA_PAUSE = 0.25, 1
 _SECONDS_TO_DOUBLE_SHARE = 60
+_LONGEST_HOLD_SECONDS = 600
+"""A wait of a day is honoured ten minutes at a time, so that a raised limit is noticed."""
 
 
 def charge_of(request: Request, rule: ChargeRule) -> int:
@@ -41,10 +45,6 @@ class Allowance:
         unshared, self._unshared = self._unshared, {}
         return unshared
 
-    @property
-    def has_unshared(self) -> bool:
-        return bool(self._unshared)
-
     def adopt(self, shared: Mapping[str, float]) -> None:
         """Takes the fleet's notes. Whatever the store has lost is offered to it again."""
         lost = {name: value for name, value in self.notes.items() if name not in shared}
@@ -57,7 +57,11 @@ class Allowance:
         return min(filter(None, known), default=self.notes.get(f"seen_{unit}", math.inf))
 
     def never_fits(self, charge: int) -> bool:
-        return charge > (self.notes.get("stated_tokens") or self._configured["tokens"] or math.inf)
+        """Without a stated limit, the higher guess counts: a configured one may be only our part of the key."""
+        guess = max(self._configured["tokens"] or 0, self.notes.get("seen_tokens", 0))
+        if guess < _SMALLEST_TOKEN_LIMIT:  # the rest of a minute that others have spent, not a limit
+            guess = math.inf
+        return charge > self.notes.get("stated_tokens", guess)
 
     def cost(self, charge: int, now: float) -> Cost:
         share, requests = self.share(now), self.per_minute("requests")
@@ -73,10 +77,11 @@ class Allowance:
     def share(self, now: float) -> float:
         """Below 1 after rejections, as when another client uses the key. It recovers slowly at first, then fast."""
         calm = max(0.0, now - self.notes.get("cut_until", 0))
-        return min(1.0, self.notes.get("share", 1) * (1 + (calm / _SECONDS_TO_DOUBLE_SHARE) ** 2))
+        doublings = min((calm / _SECONDS_TO_DOUBLE_SHARE) ** 2, 64)
+        return min(1.0, self.notes.get("share", 1) * math.exp2(doublings))
 
     def learn(self, headers: Mapping[str, str], charge: int) -> None:
-        """From a reply that was accepted or rate-limited."""
+        """From a reply that was accepted or rate-limited. `charge` is what the call took from the token limit."""
         self._note("answered", 1)
         for unit, taken, windows_per_minute in (("requests", 1, 60), ("tokens", charge, 1)):
             meter = read_meter(headers, unit)
@@ -89,11 +94,16 @@ class Allowance:
 
     def cut(self, sent_at: float, now: float, asked_wait: float | None) -> float:
         """Slows the fleet after a 429, by more each time that it was not enough. Returns the seconds to wait."""
+        if asked_wait is not None:
+            asked_wait = min(asked_wait, _LONGEST_HOLD_SECONDS)
         until, streak = self.notes.get("cut_until", -math.inf), int(self.notes.get("streak", 0))
         if sent_at < until:  # it left before the last cut took effect
             return asked_wait or 0
         streak = min(streak + 1, 16) if sent_at - until < _STREAK_SECONDS else 0
         wait = backoff(streak + 1, first=0.5, longest=30) if asked_wait is None else asked_wait
+        # The wait asked for frees room for one call, which another client on the key may take. Then the next 429
+        # would say nothing about the new pace, and cut after cut would follow.
+        wait = max(wait, min(_LONGEST_EXTRA_PAUSE, streak * _PAUSE_PER_STREAK))
         kept = 1 - min(_DEEPEST_CUT, _FIRST_CUT * 2**streak)
         self._note("share", max(_SMALLEST_SHARE, self.share(now) * kept))
         self._note("streak", streak)

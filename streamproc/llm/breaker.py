@@ -9,7 +9,7 @@ from streamproc.outage import Outage, backoff
 
 _FAILURES_TO_OPEN = 5
 _EVERY_NTH_PROBE_IS_A_CONTROL = 3
-_TOLERATED_FAILURE_SHARE = 0.1
+_ODDS_OF_BAD_LUCK_TO_CONVICT = 1e-9
 
 
 class Admission(Enum):
@@ -24,10 +24,12 @@ class Breaker:
 
     def __init__(self, outage: Outage) -> None:
         self.outage = outage
-        self.answers = 0
-        self.first_failures = 0
-        """Failures of requests that had not failed before. Repeats say nothing about the provider."""
-        self._failures_in_a_row = 0
+        self.departures = self.answers = 0
+        self.latest_answered = 0
+        """By departure. A slow answer shows how the provider was when the call left, not how it is now."""
+        self.lapses = 0
+        """Failures that were surely the provider's: of a control request, or of one that was answered later."""
+        self._failures_in_a_row = self._opened_after = 0
         self._probes = 0
         self._probing = False
         self._changed = asyncio.Event()
@@ -52,18 +54,29 @@ class Breaker:
             self._probing = False
             self._wake_waiters()
 
-    def answered(self) -> None:
+    def depart(self) -> int:
+        self.departures += 1
+        return self.departures
+
+    def answered(self, departure: int) -> None:
         self.answers += 1
-        self._failures_in_a_row = self._probes = 0
-        if self.is_open:
-            self.outage.end()
-            self._wake_waiters()
+        self.latest_answered = max(self.latest_answered, departure)
+        if departure > self._opened_after:
+            self._failures_in_a_row = self._probes = 0
+            if self.is_open:
+                self.outage.end()
+                self._wake_waiters()
 
     def failed(self, reason: str, *, first_time: bool) -> None:
-        self.first_failures += first_time
-        self._failures_in_a_row += 1
+        """Only a request's first failure counts. Repeats say nothing about the provider."""
+        self._failures_in_a_row += first_time
         if self.is_open or self._failures_in_a_row >= _FAILURES_TO_OPEN:
-            self.outage.report(reason)
+            self.open(reason)
+
+    def open(self, reason: str) -> None:
+        if not self.is_open:
+            self._opened_after = self.departures
+        self.outage.report(reason)
 
     def _wake_waiters(self) -> None:
         self._changed.set()
@@ -71,23 +84,29 @@ class Breaker:
 
 
 class Suspicion:
-    """The case against one request: how many times in a row it failed while the provider served others."""
+    """The case against one request: how often it failed while the provider served others."""
 
     def __init__(self, breaker: Breaker) -> None:
         self._breaker = breaker
         self.failures = 0
-        self.strikes = 0
-        self._answers = self._first_failures = 0
+        self._strikes = self._departures = self._answers_before = self._lapses_before = 0
 
     @property
     def lacks_comparison(self) -> bool:
-        """No other call has been answered since this request last failed."""
-        return self.failures > 0 and self._breaker.answers == self._answers
+        """No call that left after this request last failed has been answered."""
+        return self._breaker.latest_answered <= self._departures
 
     def note_failure(self) -> None:
-        answers = self._breaker.answers - self._answers
-        others_failed = self._breaker.first_failures - self._first_failures
-        provider_was_well = self.failures and answers and others_failed <= answers * _TOLERATED_FAILURE_SHARE
-        self.strikes = self.strikes + 1 if provider_was_well else 0
+        if not self.failures:
+            self._answers_before, self._lapses_before = self._breaker.answers, self._breaker.lapses
+        elif not self.lacks_comparison:
+            self._strikes += 1
         self.failures += 1
-        self._answers, self._first_failures = self._breaker.answers, self._breaker.first_failures
+        self._departures = self._breaker.departures
+
+    def is_proven(self, fewest_strikes: int) -> bool:
+        """The more the provider has lapsed meanwhile, the more strikes it takes to rule out bad luck."""
+        if self._strikes < fewest_strikes:
+            return False
+        answers, lapses = self._breaker.answers - self._answers_before, self._breaker.lapses - self._lapses_before
+        return min(1.0, lapses / answers) ** self._strikes <= _ODDS_OF_BAD_LUCK_TO_CONVICT

@@ -5,7 +5,7 @@ import heapq
 import itertools
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from streamproc.config.provider import Limits
@@ -20,8 +20,6 @@ _BOOKED_AHEAD_SECONDS = 0.1
 """One round trip books this much quota. More would delay other workers and the effect of a new limit."""
 _TRUSTED_SECONDS = 0.5
 """After a longer silence the store is asked again: another worker may have been told to wait."""
-_LONGEST_HOLD_SECONDS = 600
-"""A wait of a day is honoured ten minutes at a time, so that a raised limit is noticed."""
 _WORTH_LOGGING_SECONDS = 5
 
 
@@ -33,9 +31,11 @@ class _Waiter:
 
 
 class Bucket:
-    def __init__(self, store: BucketStore, limits: Limits) -> None:
+    def __init__(self, store: BucketStore, limits: Limits, clock: Callable[[], float] = time.monotonic) -> None:
         self.allowance = Allowance(limits)
         self._store = store
+        self._clock = clock
+        self._syncing = asyncio.Lock()
         self._tickets = itertools.count()
         self._queue: list[_Waiter] = []
         self._dispatcher: asyncio.Task[None] | None = None
@@ -45,7 +45,7 @@ class Bucket:
     @property
     def now(self) -> float:
         """The store's clock."""
-        return time.monotonic() + self._clock_offset
+        return self._clock() + self._clock_offset
 
     @property
     def seconds_held(self) -> float:
@@ -64,13 +64,16 @@ class Bucket:
 
     async def rate_limited(self, headers: Mapping[str, str], sent_at: float) -> None:
         """Makes the whole fleet wait as told, and go slower afterwards."""
-        wait = min(self.allowance.cut(sent_at, self.now, read_wait(headers)), _LONGEST_HOLD_SECONDS)
-        self._held_until = max(self._held_until, self.now + wait)
-        await self.sync(hold_seconds=wait)
+        self.allowance.learn(headers, charge=0)
+        until = self.now + self.allowance.cut(sent_at, self.now, read_wait(headers))
+        self._held_until = max(self._held_until, until)
+        await self.sync(hold_until=until)
 
-    async def sync(self, costs: Sequence[Cost] = (), hold_seconds: float = 0) -> Booking:
-        booking = await self._store.book(costs, self.allowance.take_unshared(), hold_seconds)
-        self._synced_at = time.monotonic()
+    async def sync(self, costs: Sequence[Cost] = (), hold_until: float = 0) -> Booking:
+        # One at a time, or an older reply would undo a newer note, and a burst of 429s would use up the connections.
+        async with self._syncing:
+            booking = await self._store.book(costs, self.allowance.take_unshared(), max(0, hold_until - self.now))
+        self._synced_at = self._clock()
         self._clock_offset = booking.now - self._synced_at
         self._held_until = max(self._held_until, booking.held_until)
         self.allowance.adopt(booking.notes)
@@ -100,7 +103,7 @@ class Bucket:
             await self._refresh()
 
     async def _refresh(self) -> None:
-        if time.monotonic() - self._synced_at > _TRUSTED_SECONDS:
+        if self._clock() - self._synced_at > _TRUSTED_SECONDS:
             await self.sync()
 
     def _next_batch(self) -> tuple[list[_Waiter], list[Cost]]:

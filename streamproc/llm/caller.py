@@ -24,7 +24,8 @@ from streamproc.llm.stats import Stats
 from streamproc.outage import FOREVER, Outage, backoff
 from streamproc.tasks import cancel_and_wait
 
-_STRIKES_FOR_PROVIDER_FAULTS = 5
+_STRIKES_FOR_PROVIDER_FAULTS = 8
+_RATE_LIMITS_FOR_AN_OVERSIZED_REQUEST = 3
 
 Keep = Callable[[Completion], Awaitable[None]]
 
@@ -38,25 +39,34 @@ class Caller:
         self._bucket = bucket
         self._breaker = Breaker(self.outage)
         self._paying: set[asyncio.Task[Outcome | None]] = set()
+        self._comparing = asyncio.Lock()
         self._stopping = False
 
-    async def call(self, request: Request, keep: Keep) -> Completion:
+    async def call(self, request: Request, keep: Keep, control: Callable[[], Request]) -> Completion:
         """`keep` gets the completion even if this call is cancelled meanwhile, as it is paid for by then."""
         ticket, suspicion = self._bucket.new_ticket(), Suspicion(self._breaker)
-        needs_comparison = False
+        needs_comparison, rate_limits = False, 0
         while True:
             async with self._breaker.admission() as admission:
-                unproven = admission is Admission.FREE and needs_comparison and suspicion.lacks_comparison
-                if unproven or admission is Admission.CONTROL_PROBE:
-                    self._judge_control(await self._attempt(request.control(), ticket, admission, _discard))
+                if admission is Admission.CONTROL_PROBE:
+                    await self._try_control(control(), ticket, admission)
+                    continue
+                if admission is Admission.FREE and needs_comparison and suspicion.lacks_comparison:
+                    async with self._comparing:  # one control request serves all who wait for a comparison
+                        if suspicion.lacks_comparison and not self._breaker.is_open:
+                            await self._try_control(control(), ticket, admission)
                     continue
                 outcome = await self._attempt(request, ticket, admission, keep)
                 if isinstance(outcome, Completion):
+                    self._breaker.lapses += suspicion.failures > 0
                     return outcome
                 self._judge(outcome, suspicion)
-            if isinstance(outcome, ProviderFault | Rejected):
+            if isinstance(outcome, RateLimited):
+                rate_limits += 1
+                self._refuse_if_oversized(request, rate_limits)
+            elif isinstance(outcome, ProviderFault | Rejected):
                 needs_comparison = isinstance(outcome, Rejected) or suspicion.failures > 1
-                await asyncio.sleep(backoff(1 if self._breaker.is_open else suspicion.failures))
+                await asyncio.sleep(backoff(1 if self._breaker.is_open else suspicion.failures, longest=2))
 
     async def probe(self, request: Request) -> None:
         """Sends the request once, without its record, and raises unless the provider answers or rate-limits it."""
@@ -82,28 +92,40 @@ class Caller:
             case OperatorFault(reason):
                 self._needs_operator(reason)
             case ProviderFault(reason):
-                self._breaker.failed(reason, first_time=not suspicion.failures)
+                self._provider_failed(outcome, first_time=not suspicion.failures)
                 suspicion.note_failure()
-                if suspicion.strikes >= _STRIKES_FOR_PROVIDER_FAULTS:
+                if suspicion.is_proven(_STRIKES_FOR_PROVIDER_FAULTS):
                     raise RecordError("provider_error", f"the provider keeps failing on this record alone: {reason}")
             case Rejected(reason):
                 suspicion.note_failure()
-                if suspicion.strikes:
+                if suspicion.is_proven(fewest_strikes=1):
                     raise RecordError("rejected", f"the provider rejects this record: {reason}")
 
-    def _judge_control(self, outcome: Outcome | None) -> None:
-        match outcome:
+    def _refuse_if_oversized(self, request: Request, rate_limits: int) -> None:
+        """Not every provider says that waiting never helps, and each such 429 holds up the whole fleet."""
+        charge = charge_of(request, self._provider.charge_rule)
+        if rate_limits >= _RATE_LIMITS_FOR_AN_OVERSIZED_REQUEST and self._bucket.allowance.never_fits(charge):
+            raise RecordError("request_too_large", f"it takes {charge} tokens, more than the limit per minute")
+
+    async def _try_control(self, control: Request, ticket: int, admission: Admission) -> None:
+        match await self._attempt(control, ticket, admission, _discard):
             case OperatorFault(reason):
                 self._needs_operator(reason)
             case Rejected(reason):
                 self._needs_operator(f"it rejects every request ({reason})")
-            case ProviderFault(reason):
-                self._breaker.failed(reason, first_time=True)
+            case ProviderFault() as fault:
+                self._breaker.lapses += 1
+                self._provider_failed(fault, first_time=True)
 
-    def _needs_operator(self, reason: str) -> None:
+    def _provider_failed(self, fault: ProviderFault, *, first_time: bool) -> None:
+        self._breaker.failed(fault.reason, first_time=first_time)
+        if fault.no_api_there and self._breaker.is_open and not self._breaker.answers:
+            self._needs_operator(fault.reason, lead="cannot be reached; check base_url")
+
+    def _needs_operator(self, reason: str, lead: str = "refused") -> None:
         if self.outage.patience < FOREVER:  # whoever would not wait for ever is here to mend it now
-            raise ServiceError(f"the provider refused: {reason}")
-        self.outage.report(reason)
+            raise ServiceError(f"the provider {lead}: {reason}")
+        self._breaker.open(reason)
 
     async def _attempt(self, request: Request, ticket: int, admission: Admission, keep: Keep) -> Outcome | None:
         """None means that nothing was learned about the request."""
@@ -124,7 +146,7 @@ class Caller:
             raise
 
     async def _send(self, request: Request, charge: int, keep: Keep) -> Outcome | None:
-        sent_at, began = self._bucket.now, time.monotonic()
+        sent_at, began, departure = self._bucket.now, time.monotonic(), self._breaker.depart()
         self.stats.calls_in_flight += 1
         try:
             response = await self._endpoint.send(request)
@@ -132,18 +154,15 @@ class Caller:
             self.stats.calls_in_flight -= 1
         outcome = response.outcome
         self.stats.calls[_LABELS.get(type(outcome), "failed")] += 1
-        if isinstance(outcome, Completion | RecordFault | RateLimited):
-            self._bucket.allowance.learn(response.headers, charge)
         if isinstance(outcome, Completion | RecordFault):
-            self._breaker.answered()
+            self._bucket.allowance.learn(response.headers, charge if isinstance(outcome, Completion) else 0)
+            self._breaker.answered(departure)
             self.stats.usage += outcome.usage
         if isinstance(outcome, Completion):
             self.stats.charged_tokens += charge
             self.stats.observe_latency(time.monotonic() - began)
             await keep(outcome)
         elif isinstance(outcome, RateLimited):
-            if self._bucket.allowance.never_fits(charge):
-                return RecordFault("request_too_large", f"it takes {charge} tokens, more than the limit per minute")
             await self._bucket.rate_limited(response.headers, sent_at)
         return outcome
 

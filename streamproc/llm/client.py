@@ -19,6 +19,7 @@ from streamproc.outage import Outage
 _BYTES_PER_TOKEN_AT_WORST = 3
 _SMALLEST_SECOND_CAP = 2048
 _SECOND_CAP_FOR_REASONING = 16_384
+_ROOM_KEPT_PER_REPLY = 0.99
 _LONGEST_QUOTED_REPLY = 500
 
 Complaint = Callable[[str], str | None]
@@ -75,10 +76,10 @@ class ModelClient:
             asked = self._with_cap(request, request.output_cap + self._reasoning_room)
             tried_larger = tried_again = False
             while True:
-                completion = await self._caller.call(asked, keep)
-                # A reasoning model thinks within the cap. Leaving room spares every later record a wasted call.
-                self._reasoning_room = max(self._reasoning_room, 2 * completion.reasoning_tokens)
+                # The control keeps the configured cap: if only a raised one is refused, the provider is not down.
+                completion = await self._caller.call(asked, keep, request.control)
                 if reply:
+                    self._leave_room_for(completion.reasoning_tokens)
                     return reply
                 if completion.truncated and not tried_larger:
                     asked, tried_larger = self._with_larger_cap(asked, completion), True
@@ -90,6 +91,11 @@ class ModelClient:
                     asked, tried_again = asked.followed_by(completion.content[:_LONGEST_QUOTED_REPLY], problem), True
                 else:
                     raise RecordError("unreadable_reply", "the model twice gave a reply that could not be read")
+
+    def _leave_room_for(self, reasoning_tokens: int) -> None:
+        """A reasoning model thinks within the cap. Room spares later records a wasted call, but Azure charges it."""
+        wanted = max(2 * reasoning_tokens, int(self._reasoning_room * _ROOM_KEPT_PER_REPLY))
+        self._reasoning_room = min(wanted, _SECOND_CAP_FOR_REASONING)
 
     def _with_larger_cap(self, request: Request, cut_off: Completion) -> Request:
         floor = _SECOND_CAP_FOR_REASONING if cut_off.reasoning_tokens else _SMALLEST_SECOND_CAP

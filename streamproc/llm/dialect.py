@@ -5,11 +5,12 @@ from typing import Self
 
 from streamproc.config.provider import Provider, ProviderKind
 from streamproc.jsontext import JsonObject
-from streamproc.llm.messages import Request
+from streamproc.llm.messages import Message, Request
 from streamproc.llm.outcomes import Rejected
 
 _CAP_NAMES = ("max_tokens", "max_completion_tokens")
 _FORMATS = ("json_schema", "json_object")
+_ASKS_FOR_JSON: Message = {"role": "system", "content": "Answer in JSON."}
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,14 @@ class Dialect:
         if request.response_format and self.formats:
             with_schema = self.formats[0] == "json_schema"
             body["response_format"] = request.response_format.body if with_schema else {"type": "json_object"}
+            if not with_schema and not any("json" in message["content"].lower() for message in request.messages):
+                body["messages"] = (_ASKS_FOR_JSON, *request.messages)  # that mode is refused without the word
         return body
 
-    def after(self, rejection: Rejected) -> Self | None:
+    def after(self, rejection: Rejected, request: Request) -> Self | None:
         """The dialect without the parameter that the rejection names, if it names one."""
-        named = rejection.parameter or rejection.reason
+        # A message may quote the record, so its words count only when the request held none.
+        named = rejection.parameter or (rejection.reason if request.is_control else "")
         if self.cap_names[0] in named and len(self.cap_names) > 1 and "too large" not in rejection.reason:
             return replace(self, cap_names=self.cap_names[1:])
         for name in ("temperature", "prompt_cache_key"):

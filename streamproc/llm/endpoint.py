@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+import aiohttp
 import httpx2
 import openai
 
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _NO_KEY = "not-needed"
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -78,32 +79,31 @@ class Endpoint:
             response = error.response
         except TimeoutError:
             return Response(ProviderFault(f"no answer within {self._provider.timeout:g} s"))
-        except openai.APIConnectionError as error:
-            return Response(ProviderFault(f"no connection to {self._sdk.base_url.netloc.decode()}{_detail(error)}"))
+        except (openai.APIConnectionError, aiohttp.ClientError) as error:
+            return Response(_connection_fault(error, self._sdk.base_url.netloc.decode()))
 
-        outcome = read_outcome(response.status_code, self._without_key(response))
-        if isinstance(outcome, Rejected) and (plainer := dialect.after(outcome)):
-            self._adopt(plainer, instead_of=dialect, because=outcome)
+        outcome = read_outcome(response.status_code, response.content, self._key)
+        if isinstance(outcome, Rejected) and dialect is self._dialect:
+            self._learn_from(outcome, request)
+        if isinstance(outcome, Rejected) and dialect is not self._dialect:  # by this call, or by another in flight
             return Response(None, response.headers)
         return Response(outcome, response.headers)
 
-    def _adopt(self, plainer: Dialect, *, instead_of: Dialect, because: Rejected) -> None:
-        if self._dialect is instead_of:  # other calls in flight were refused for the same reason
-            self._dialect = plainer
-            if plainer.formats != instead_of.formats:
-                log.warning("The provider refused the response format (%s). Using a plainer one.", because.reason)
-
-    def _without_key(self, response: httpx2.Response) -> bytes:
-        """Error messages end up in logs and dead letters, and some servers echo the key in them."""
-        if response.status_code == 200 or len(self._key) < 8:
-            return response.content
-        return response.content.replace(self._key.encode(), b"[key]")
+    def _learn_from(self, rejection: Rejected, request: Request) -> None:
+        plainer = self._dialect.after(rejection, request) or self._dialect
+        if plainer.formats != self._dialect.formats:
+            log.warning("The provider refused the response format (%s). Using a plainer one.", rejection.reason)
+        self._dialect = plainer
 
 
-def _detail(error: BaseException) -> str:
-    while error.__cause__ is not None:
-        error = error.__cause__
-    return f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""
+def _connection_fault(error: BaseException, address: str) -> ProviderFault:
+    causes = [error]
+    while causes[-1].__cause__ is not None:
+        causes.append(causes[-1].__cause__)
+    detail = f" ({root.strerror})" if isinstance(root := causes[-1], OSError) and root.strerror else ""
+    if any(isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError) for cause in causes):
+        return ProviderFault(f"no connection to {address}{detail}", no_api_there=True)
+    return ProviderFault(f"the connection to {address} broke{detail}")
 
 
 def _new_sdk(provider: Provider, url: str, key: str) -> openai.AsyncOpenAI:

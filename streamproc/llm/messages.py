@@ -28,6 +28,7 @@ class Request:
     response_format: ResponseFormat | None = None
     prefix_id: str | None = None
     """The same for all requests that begin alike, so that the provider can route them to its prompt cache."""
+    is_control: bool = False
 
     @property
     def prompt_bytes(self) -> int:
@@ -40,7 +41,8 @@ class Request:
     def control(self) -> Self:
         """The same request without its record. If this fails too, the record is not to blame."""
         instructions = tuple(message for message in self.messages if message["role"] == "system")
-        return replace(self, messages=(*instructions, {"role": "user", "content": "An empty JSON record: {}"}))
+        empty: Message = {"role": "user", "content": "An empty JSON record: {}"}
+        return replace(self, messages=(*instructions, empty), is_control=True)
 
 
 @dataclass(frozen=True)

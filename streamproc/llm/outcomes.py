@@ -8,6 +8,8 @@ from streamproc.jsontext import JsonObject
 from streamproc.llm.messages import Usage
 
 _LONGEST_MESSAGE = 300
+_SHORTEST_KEY = 8
+"""Anything shorter is a placeholder, such as "x", and would blank out ordinary words."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class ProviderFault:
     """Probably passing, but it may be this record that makes the provider fail."""
 
     reason: str
+    no_api_there: bool = False
+    """Nothing accepted the connection, or a web page answered: what a wrong base_url looks like."""
 
 
 @dataclass(frozen=True)
@@ -58,15 +62,18 @@ class Rejected:
 Outcome = Completion | RateLimited | RecordFault | OperatorFault | ProviderFault | Rejected
 
 
-def read_outcome(status: int, content: bytes) -> Outcome:
+def read_outcome(status: int, content: bytes, key: str = "") -> Outcome:
+    """Messages end up in logs and dead letters, and some servers echo the API key in them. It is blanked out."""
     try:
         body = _object(json.loads(content))
     except (ValueError, RecursionError):
+        if status == 200 and content.lstrip().startswith(b"<"):
+            return ProviderFault("it answered with a web page", no_api_there=True)
         body = {}
-    return _read_success(body) if status == 200 else _read_error(status, body)
+    return _read_success(body, key) if status == 200 else _read_error(status, body, key)
 
 
-def _read_success(body: JsonObject) -> Outcome:
+def _read_success(body: JsonObject, key: str) -> Outcome:
     choices = body.get("choices")
     choice = _object(choices[0]) if isinstance(choices, list) and choices else {}
     message, finish = _object(choice.get("message")), choice.get("finish_reason")
@@ -79,7 +86,7 @@ def _read_success(body: JsonObject) -> Outcome:
     if finish == "content_filter":
         return RecordFault("content_filter", "the provider's content filter stopped the answer", usage)
     if message.get("refusal"):
-        return RecordFault("refusal", f"the model refused: {str(message['refusal'])[:_LONGEST_MESSAGE]}", usage)
+        return RecordFault("refusal", f"the model refused: {_quotable(message['refusal'], key)}", usage)
     content = message.get("content") or ""
     if body.get("error") or finish == "error" or not isinstance(content, str) or not (message or finish == "length"):
         return ProviderFault("it answered 200 without a chat completion")
@@ -87,10 +94,10 @@ def _read_success(body: JsonObject) -> Outcome:
     return Completion(content, str(body.get("model") or ""), usage, finish == "length", reasoning)
 
 
-def _read_error(status: int, body: JsonObject) -> Outcome:
+def _read_error(status: int, body: JsonObject, key: str) -> Outcome:
     error = body.get("error") or body  # vLLM puts the fields at the top
     details = error if isinstance(error, dict) else {"message": error}
-    message = " ".join(str(details.get("message") or "").split())[:_LONGEST_MESSAGE]
+    message = _quotable(details.get("message") or "", key)
     labels = {str(details.get("code")), str(details.get("type"))}
     said = f"HTTP {status}: {message}" if message else f"HTTP {status}"
 
@@ -113,6 +120,12 @@ def _read_error(status: int, body: JsonObject) -> Outcome:
     if 400 <= status < 500 and status not in (408, 409):
         return Rejected(said, str(details.get("param") or ""))
     return ProviderFault(f"HTTP {status}")
+
+
+def _quotable(message: object, key: str) -> str:
+    """One short line that any log or header can hold."""
+    text = str(message).replace(key, "[key]") if len(key) >= _SHORTEST_KEY else str(message)
+    return " ".join(text.split())[:_LONGEST_MESSAGE].encode(errors="replace").decode()
 
 
 def _object(value: Any) -> JsonObject:

@@ -14,8 +14,8 @@ from streamproc.llm.stores.interface import Claim
 _T = TypeVar("_T")
 
 FORMAT_VERSION = 1
+_BUSY_SECONDS = 60
 _SETUP = f"""
-PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply BLOB, holder TEXT, expires_at REAL NOT NULL);
 CREATE INDEX IF NOT EXISTS replies_by_expiry ON replies (expires_at);
@@ -71,13 +71,27 @@ class FileCacheStore:
 
 
 def _open(path: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    database = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     try:
         if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
             raise ConfigError(f"{path} was written by a newer streamproc. Upgrade, or choose another state_dir")
+        _switch_to_wal(database)
         database.executescript(_SETUP)
         database.execute("DELETE FROM replies WHERE expires_at <= ?", (time.time(),))
     except BaseException:
         database.close()
         raise
     return database
+
+
+def _switch_to_wal(database: sqlite3.Connection) -> None:
+    """SQLite does not wait for this one lock, and runs that start together all ask for it."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            database.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
