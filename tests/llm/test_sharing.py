@@ -1,0 +1,157 @@
+"""A request is paid for once: across callers, clients, cancellations and a Redis restart."""
+
+import asyncio
+
+import pytest
+import redis
+
+from streamproc.errors import RecordError, ServiceError
+from streamproc.llm.cache import Cache
+from streamproc.llm.messages import Reply, Request, Usage
+from streamproc.llm.stores.redis_cache import RedisCacheStore
+from streamproc.tasks import cancel_and_wait
+from tests.llm.clients import KEY, ask, first, request, until
+from tests.support.ports import free_port
+from tests.support.provider import api_error, completion
+
+
+@pytest.fixture(params=["file", "redis"])
+def url(request):
+    return request.getfixturevalue("redis_url") if request.param == "redis" else None
+
+
+async def test_identical_requests_share_one_call_across_clients(url, open_client, provider):
+    provider.latency, clients = 0.2, [await open_client(url), await open_client(url)]
+    replies = await asyncio.gather(*(ask(client) for client in clients * 3))
+    assert len(provider.calls) == 1
+    assert [reply.cached for reply in replies].count(False) == 1
+
+
+async def test_a_cancelled_callers_paid_answer_is_still_cached(url, open_client, provider):
+    provider.hold("REF-1")
+    caller = asyncio.create_task(ask(await open_client(url)))
+    await until(lambda: provider.in_flight)
+    await cancel_and_wait([caller])
+    provider.release("REF-1")
+    assert (await ask(await open_client(url))).cached
+    assert len(provider.calls) == 1
+
+
+async def test_cancelling_one_of_two_callers_leaves_the_other_its_answer(open_client, provider):
+    provider.hold("REF-1")
+    client = await open_client()
+    leaves, stays = asyncio.create_task(ask(client)), asyncio.create_task(ask(client))
+    await until(lambda: provider.in_flight)
+    await cancel_and_wait([leaves])
+    provider.release("REF-1")
+    assert "REF-1" in (await stays).content
+    assert len(provider.calls) == 1
+
+
+async def test_a_failure_is_not_passed_on_to_another_client(url, open_client, provider):
+    provider.answer = first(completion(None, refusal="No."))
+    with pytest.raises(RecordError):
+        await ask(await open_client(url))
+    assert not (await ask(await open_client(url))).cached
+
+
+async def test_a_claim_lasts_while_its_holder_lives_and_passes_on_when_it_dies(redis_connection):
+    class Mortal(RedisCacheStore):
+        alive = True
+
+        async def renew(self, *arguments):
+            if self.alive:
+                await super().renew(*arguments)
+
+    calling, store = asyncio.Event(), Mortal(redis_connection)
+    holder, other = Cache(store, 60, claim_seconds=0.8), Cache(RedisCacheStore(redis_connection), 60)
+
+    async def hang(save):
+        calling.set()
+        await asyncio.Future()
+
+    async def answer(save):
+        return Reply("mine", "m", Usage())
+
+    held = asyncio.create_task(holder.get("k", hang))
+    await calling.wait()
+    waiting = asyncio.create_task(other.get("k", answer))
+    assert not (await asyncio.wait([waiting], timeout=1.6))[0]
+    store.alive = False
+    assert (await asyncio.wait_for(waiting, 30)).content == "mine"
+    await cancel_and_wait([held])
+    await asyncio.gather(holder.close(), other.close())
+
+
+async def test_a_redis_that_restarts_empty_costs_no_answer_in_flight(redis_server, open_client, provider):
+    client = await open_client(redis_server.url)
+    await ask(client, "REF-0")
+    provider.hold("REF-1")
+    in_flight = asyncio.create_task(ask(client))
+    await until(lambda: provider.in_flight)
+    redis_server.stop()
+    provider.release("REF-1")
+    await until(lambda: any(outage.reason for outage in client.outages))
+    await asyncio.to_thread(redis_server.start)
+    await in_flight
+    assert (await ask(client)).cached
+    assert not (await ask(client, "REF-0")).cached
+    assert not any(outage.reason for outage in client.outages)
+
+
+async def test_learned_limits_are_given_back_to_a_redis_that_lost_them(redis_server, open_client):
+    old, new = await open_client(redis_server.url), await open_client(redis_server.url)
+    old.bucket.allowance.learn({"x-ratelimit-limit-requests": "1234"}, 0)
+    await old.bucket.sync()
+    redis_server.stop()
+    await asyncio.to_thread(redis_server.start)
+    for client in (old, old, new):
+        await client.bucket.sync()
+    assert new.bucket.allowance.per_minute("requests") == 1234
+
+
+async def test_a_wait_reaches_every_client_of_the_key_and_model_and_no_other(redis_url, open_client, provider):
+    provider.answer = first(api_error(429, headers={"retry-after": "300"}))
+    told, same, other = [await open_client(redis_url, model=model) for model in ("m", "m", "other")]
+    waiting = asyncio.create_task(ask(told))
+    await until(lambda: told.bucket.seconds_held)
+    for client in (told, same, other):
+        await client.bucket.sync()
+    await cancel_and_wait([waiting])
+    assert same.bucket.seconds_held > 200
+    assert other.bucket.seconds_held == 0
+
+
+async def test_hundreds_of_429s_at_once_do_not_look_like_a_redis_outage(redis_url, open_client, caplog):
+    bucket = (await open_client(redis_url)).bucket
+    await asyncio.gather(*(bucket.rate_limited({"retry-after": "1"}, bucket.now) for _ in range(300)))
+    assert "unavailable" not in caplog.text
+
+
+async def test_an_unreachable_redis_is_named_without_its_password(open_client):
+    with pytest.raises(ServiceError, match=r"Redis at 127\.0\.0\.1") as failure:
+        await open_client(f"redis://:hunter2@127.0.0.1:{free_port()}")
+    assert "hunter2" not in str(failure.value)
+
+
+async def test_redis_holds_neither_the_key_nor_anything_for_ever(redis_url, open_client):
+    await ask(await open_client(redis_url))
+    with redis.Redis.from_url(redis_url, decode_responses=True) as server:
+        lifetimes = {name: server.ttl(name) for name in server.scan_iter()}
+    assert sorted(name.split(":")[2] for name in lifetimes) == ["bucket", "reply"]
+    assert all(seconds > 0 and KEY not in name for name, seconds in lifetimes.items())
+
+
+async def test_everything_that_changes_an_answer_changes_the_cache_key(open_client, provider):
+    client = await open_client()
+    changes = ({"model": "other"}, {"temperature": 1}, {"kind": "azure"}, {"base_url": provider.origin})
+    keys = [(await open_client(**change)).cache_key(request()) for change in changes]
+    plain = Request(request().messages, 200)
+    keys += [client.cache_key(asked) for asked in (request(), request("REF-2"), plain)]
+    assert len(set(keys)) == len(keys)
+
+
+async def test_no_more_calls_are_in_flight_than_max_concurrency(open_client, provider):
+    provider.latency, client = 0.05, await open_client(max_concurrency=3)
+    await asyncio.gather(*(ask(client, f"REF-{number}") for number in range(12)))
+    assert 1 < provider.peak_in_flight <= 3

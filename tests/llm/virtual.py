@@ -1,0 +1,92 @@
+"""The real caller and bucket against a provider without HTTP, on an event loop whose time jumps."""
+
+import asyncio
+import random
+import selectors
+from collections.abc import Callable, Coroutine
+from types import SimpleNamespace
+from unittest import mock
+
+from streamproc.config.provider import Provider
+from streamproc.llm import endpoint
+from streamproc.llm.bucket import Bucket
+from streamproc.llm.caller import Caller
+from streamproc.llm.messages import Request
+from streamproc.llm.outcomes import Completion, read_outcome
+from streamproc.llm.stores.memory_bucket import MemoryBucketStore
+from streamproc.outage import FOREVER
+from tests.support.provider import Call, Response, completion
+
+START = 1000.0
+GIVE_UP_SECONDS = 100_000
+FINE = completion("{}")
+
+
+class _JumpingSelector(selectors.SelectSelector):
+    now = START
+
+    def select(self, timeout=None):
+        assert timeout is not None, "every task waits, and nothing will wake one"
+        assert self.now < START + GIVE_UP_SECONDS, "the test does not end"
+        self.now += max(timeout, 1e-7)
+        return []
+
+
+class _VirtualLoop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        self._jumping = _JumpingSelector()
+        super().__init__(self._jumping)
+
+    def time(self) -> float:
+        return self._jumping.now
+
+
+def clock() -> float:
+    return asyncio.get_running_loop().time()
+
+
+def elapsed() -> float:
+    return clock() - START
+
+
+def run(work: Coroutine, seed: int = 0):
+    random.seed(seed)
+    outage_clock = mock.patch("streamproc.outage.time", SimpleNamespace(monotonic=clock))
+    with outage_clock, asyncio.Runner(loop_factory=_VirtualLoop) as runner:
+        return runner.run(work)
+
+
+def request(ref: object, tokens: int = 100) -> Request:
+    return Request(({"role": "user", "content": f"REF-{ref} ".ljust(4 * tokens, ".")},), output_cap=200)
+
+
+async def ask(caller: Caller, asked: Request) -> Completion:
+    async def keep(completion: Completion) -> None:
+        pass
+
+    return await caller.call(asked, keep, asked.control)
+
+
+class VirtualProvider:
+    """Stands where the endpoint does. Calls take 5 to 25 ms to arrive, so they arrive less evenly than they leave."""
+
+    def __init__(self, answer: Callable[[Call], Response] = lambda call: FINE, meter=None, latency=(0.2, 0.8)) -> None:
+        self.answer, self.meter, self.latency = answer, meter, latency
+        self.headers = lambda headers: headers
+        self.calls: list[Call] = []
+        self.store = MemoryBucketStore(clock)
+
+    def worker(self, patience: float = FOREVER, **settings) -> Caller:
+        provider = Provider(model="m", **settings)
+        return Caller(provider, self, Bucket(self.store, provider.limits, clock), patience)
+
+    async def send(self, asked: Request) -> endpoint.Response:
+        await asyncio.sleep(random.uniform(0.005, 0.025))
+        call = Call(elapsed(), "", {}, {"messages": asked.messages, "max_tokens": asked.output_cap})
+        self.calls.append(call)
+        rejection, headers = self.meter.admit(call) if self.meter else (None, {})
+        response = rejection or self.answer(call)
+        call.status = response.status
+        await asyncio.sleep(random.uniform(*self.latency) if response.status == 200 else 0.015)
+        outcome = read_outcome(response.status, response.body)
+        return endpoint.Response(outcome, self.headers({**headers, **response.headers}))
