@@ -28,7 +28,9 @@ def demo(
 
     def announce(pipeline: "Pipeline") -> None:
         provider = pipeline.require_provider()
-        model = f"{provider.model} at OpenAI" if provider.model else "a local one, as OPENAI_API_KEY is not set"
+        model = f"{provider.model} at {provider.base_url or 'OpenAI'}"
+        if not provider.model:
+            model = "a small one on this machine, as OPENAI_API_KEY is not set"
         output.print(f"Kafka:   {brokers or 'an embedded broker'}\nModel:   {model}")
 
     def show(source: JsonObject, result: JsonObject | RecordError) -> None:

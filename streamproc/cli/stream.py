@@ -60,10 +60,10 @@ def send(
     key: Annotated[str | None, typer.Option(metavar="FIELD", help="Records with one key keep their order.")] = None,
 ) -> None:
     """Produce a file's records to the input topic."""
-    from streamproc.config.loading import load_pipeline
+    from streamproc.config.loading import load_partly
     from streamproc.stream.sending import send_file
 
     set_up_logging()
-    pipeline = load_pipeline(pipeline_file)
+    pipeline = load_partly(pipeline_file, unused=["provider", "extraction", "redis_url", "state_dir"])
     sent = run_async(send_file(pipeline, source, key))
     output.print(f"Sent {plural(sent, 'record')} to {pipeline.kafka_names.input}.")

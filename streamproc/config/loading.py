@@ -18,12 +18,13 @@ from streamproc.schema.model import Schema, Strict
 _Model = TypeVar("_Model", bound=Strict)
 
 
-def load_pipeline(path: str | os.PathLike[str], *, unused: Collection[str] = ()) -> Pipeline:
-    """Reads and validates a pipeline file. Raises ConfigError with the file, the key and the remedy.
+def load_pipeline(path: str | os.PathLike[str]) -> Pipeline:
+    """Reads and validates a pipeline file. Raises ConfigError with the file, the key and the remedy."""
+    return load_partly(Path(path), unused=())
 
-    `unused` names top-level keys that the caller has no use for. Their `${VAR}` may be unset; they are then left out.
-    """
-    file = Path(path)
+
+def load_partly(file: Path, unused: Collection[str]) -> Pipeline:
+    """`unused` names top-level keys that a command has no use for. Their `${VAR}` may be unset."""
     return validate_pipeline(read_settings(file), file, unused)
 
 

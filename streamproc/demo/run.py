@@ -9,8 +9,10 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamproc.config.loading import read_settings, validate_pipeline
+from streamproc.config.loading import validate_pipeline
 from streamproc.config.pipeline import Pipeline
+from streamproc.config.provider import ProviderKind
+from streamproc.config.reading import read_settings
 from streamproc.demo.embedded_broker import embedded_broker
 from streamproc.demo.starter import write_starter
 from streamproc.errors import RecordError
@@ -66,11 +68,13 @@ async def open_demo(
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamproc-demo-")))
         pipeline_file, sample_file = write_starter(folder)
-        settings = read_settings(pipeline_file) | {
+        settings: JsonObject = read_settings(pipeline_file) | {
             "name": f"demo-{uuid.uuid4().hex[:8]}" if brokers else "demo",
             "kafka": {"brokers": brokers or stack.enter_context(embedded_broker()), "drain_seconds": 0},
             "redis_url": redis_url,
         }
+        if settings["provider"]["kind"] == ProviderKind.OPENAI:  # the key belongs to wherever the SDK would send it
+            settings["provider"]["base_url"] = "${OPENAI_BASE_URL:-}"
         pipeline = validate_pipeline(settings, pipeline_file)
         announce(pipeline)
         if brokers:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 import faust
 from faust.types import Message
@@ -33,9 +34,9 @@ def add_extracting_agent(
         pipeline.kafka_names.input, key_serializer="raw", value_serializer="raw", allow_empty=True, acks=False
     )
 
-    async def extract(stream: faust.Stream[bytes]) -> None:
+    async def extract(stream: faust.StreamT[bytes]) -> None:
         try:
-            async for event in stream.noack().events():
+            async for event in cast("faust.Stream[bytes]", stream).noack().events():
                 accept(event.message)
         except Exception as error:  # Faust would restart the agent, without the record that it held
             fail(error)

@@ -57,7 +57,7 @@ class Workload:
             self._writing.discard(task)
             if not task.cancelled() and (error := task.exception()):
                 self._fail(error)  # the task stays last of its key, so nothing overtakes it
-            elif lane and self._last_of_key[lane] is task:
+            elif lane and self._last_of_key.get(lane) is task:
                 del self._last_of_key[lane]
             self._records[message.partition] -= 1
             self._bytes[message.partition] -= message.size

@@ -77,7 +77,7 @@ class Writer:
                 raise FencedError
             producer = self._current_producer()
             try:
-                return await (producer.send_alone(message, compress=compress) if alone else producer.send(message))
+                return await producer.send(message, alone=alone, compress=compress)
             except (KafkaError, OSError) as error:
                 self._retire(producer)
                 if isinstance(error, (*_TOO_LARGE, InvalidRecordError)):

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from streamproc import ConfigError, load_pipeline
+from streamproc.config.loading import load_partly
 
 SECRET = "hunter2hunter2hunter2hunter2hunter2"
 
@@ -12,9 +13,9 @@ def load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("UNSET", raising=False)
 
-    def load(text, **options):
+    def load(text, unused=()):
         Path("p.yaml").write_text(f"name: p\n{text}\n")
-        return load_pipeline("p.yaml", **options)
+        return load_partly(Path("p.yaml"), unused)
 
     return load
 

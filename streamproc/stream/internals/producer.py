@@ -10,7 +10,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.record.default_records import DefaultRecordBatch
 
-from streamproc.stream.cluster import LARGEST_MESSAGE_BYTES
+from streamproc.stream.cluster import LARGEST_MESSAGE_BYTES, stop_briefly
 from streamproc.stream.envelopes import Outgoing
 
 _LINGER_MS = 10
@@ -47,30 +47,38 @@ class GuardedProducer:
 
         self._producer.client.send = guarded_send
         self._started = asyncio.ensure_future(self._producer.start())
+        self._sends = 0
+        self._idle = asyncio.Event()
 
     async def stop(self) -> None:
-        """Sends what is queued, if that is still allowed."""
-        await asyncio.gather(self._started, return_exceptions=True)
-        await self._producer.stop()
+        """Lets each send end first: one that waits for metadata would wait for ever on a stopped client."""
+        try:
+            while self._sends:
+                self._idle.clear()
+                await self._idle.wait()
+            await asyncio.gather(self._started, return_exceptions=True)
+        finally:
+            await stop_briefly(self._producer.stop)
 
-    async def send(self, message: Outgoing) -> Any:
-        await self._ready()
-        queued = await self._producer.send(
-            message.topic, message.value, message.key, message.partition, headers=list(message.headers)
-        )
-        return await queued
+    async def send(self, message: Outgoing, *, alone: bool, compress: bool) -> Any:
+        """`alone` gives it a batch of its own, so that a refusal of the batch is one of this message."""
+        self._sends += 1
+        try:
+            await asyncio.shield(self._started)
+            return await (await (self._queue_alone(message, compress) if alone else self._queue(message)))
+        finally:
+            self._sends -= 1
+            if not self._sends:
+                self._idle.set()
 
-    async def send_alone(self, message: Outgoing, *, compress: bool) -> Any:
-        """In a batch of its own, so that a refusal of the batch is one of this message."""
-        await self._ready()
+    def _queue(self, message: Outgoing) -> Any:
+        headers = list(message.headers)
+        return self._producer.send(message.topic, message.value, message.key, message.partition, headers=headers)
+
+    async def _queue_alone(self, message: Outgoing, compress: bool) -> Any:
         await self._producer.partitions_for(message.topic)
         partition = self._producer._partition(message.topic, message.partition, None, None, message.key, None)
         batch = BatchBuilder(0, DefaultRecordBatch.CODEC_GZIP if compress else 0, is_transactional=False)
         batch.append(timestamp=None, key=message.key, value=message.value, headers=list(message.headers))
         batch.close()
-        return await (await self._producer.send_batch(batch, message.topic, partition=partition))
-
-    async def _ready(self) -> None:
-        if not self._started.done():
-            await asyncio.shield(self._started)
-        self._started.result()
+        return await self._producer.send_batch(batch, message.topic, partition=partition)

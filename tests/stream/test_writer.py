@@ -1,0 +1,53 @@
+"""Forces the order of events that a frozen worker meets only by chance."""
+
+import asyncio
+
+import pytest
+
+from streamproc.config.kafka import Kafka
+from streamproc.stream.envelopes import Outgoing
+from streamproc.stream.lease import Lease
+from streamproc.stream.writer import FencedError, Writer
+
+
+class Clock:
+    now = 0.0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+async def frozen(topics):
+    """A writer that froze past its session with a message already queued in its producer."""
+    lease = Lease(session_seconds=10, clock=Clock())
+    lease.renew(0)
+    writer = Writer(Kafka(**topics.settings), lease)
+    await writer.write(Outgoing(topics.output_topic, b"k", b"first"))
+    queued = asyncio.create_task(writer.write(Outgoing(topics.output_topic, b"k", b"queued")))
+    await asyncio.sleep(0)
+    lease.clock.now = 10
+    await asyncio.sleep(0.5)
+    yield lease, queued
+    await writer.close()
+
+
+def written(topics):
+    return [message.value for message in topics.results()]
+
+
+async def test_a_queued_message_waits_until_the_group_confirms_the_worker_again(frozen, topics):
+    lease, queued = frozen
+    assert written(topics) == [b"first"]
+    lease.renew(10)
+    await queued
+    assert written(topics) == [b"first", b"queued"]
+
+
+async def test_a_queued_message_never_leaves_once_the_partitions_are_given_up(frozen, topics):
+    lease, queued = frozen
+    lease.give_up()
+    lease.renew(10)
+    with pytest.raises(FencedError):
+        await queued
+    assert written(topics) == [b"first"]
