@@ -8,8 +8,8 @@ from typing import Any
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Storage
-from huggingface_hub.utils.tqdm import tqdm
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from streamproc.llm.local.architecture import Architecture, Weight
 from streamproc.llm.local.notice import announce, readable_size
@@ -53,7 +53,7 @@ def _write_weights(writer: gguf.GGUFWriter, weights: list[Weight]) -> None:
     writer.write_ti_data_to_file()
     total = sum(map(_stored_size, weights))
     # The same bar as for the download; `disable=None` draws it on a terminal only.
-    with tqdm(desc="converting", total=total, unit="B", unit_scale=True, disable=None) as progress:  # type: ignore[no-untyped-call]
+    with tqdm(desc="converting", total=total, unit="B", unit_scale=True, disable=None) as progress:
         for weight in weights:
             writer.write_tensor_data(_encode(weight))
             progress.update(_stored_size(weight))

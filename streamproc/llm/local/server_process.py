@@ -1,8 +1,7 @@
 """The child process that runs llama.cpp's server. Arguments: GGUF file, context window per slot, slots."""
 
+import os
 import sys
-
-import xllamacpp
 
 from streamproc.child_process import serve_parent
 from streamproc.llm.local.cpus import usable_cpus
@@ -11,6 +10,11 @@ _LOG_ERRORS_ONLY = 1
 
 
 def _start() -> tuple[object, str]:
+    # By default a waiting thread spins so long that, on a busy machine, it starves the thread that it waits for.
+    # OpenMP reads this once, when the library loads.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    import xllamacpp
+
     path, context_window, slots = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
     params = xllamacpp.CommonParams()
     params.model.path = path
