@@ -1,5 +1,6 @@
 """The command line: arguments and rendering. Each command imports what it needs when it runs, to start quickly."""
 
+import gc
 import sys
 
 import typer
@@ -7,6 +8,9 @@ import typer
 from streamproc.cli import demo, files, project, stream
 from streamproc.cli.common import ExitCode, errors
 from streamproc.errors import ConfigError, ServiceError
+
+# With the default of 700, imports and calls in flight are searched for cycles again and again.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(
     help="Messy records in, your schema out. Start with `streamproc demo` or `streamproc init DIR`.",
@@ -20,6 +24,7 @@ for command in (demo.demo, project.init, project.check, stream.worker, stream.se
 
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         app(prog_name="streamproc")
     except (ConfigError, ServiceError) as error:

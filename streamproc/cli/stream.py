@@ -13,8 +13,6 @@ from streamproc.cli.rendering import plural
 
 log = logging.getLogger(__name__)
 
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
-
 
 def worker(
     pipeline_file: PipelineFile,
@@ -32,9 +30,7 @@ def worker(
     async def work() -> None:
         async with running_worker(pipeline, metrics_host, metrics_port) as running:
             log.info("Pipeline %s is starting. Metrics: %s", pipeline.name, running.metrics_url)
-            # Start-up leaves many objects that never die, and every call many that die young.
-            gc.freeze()
-            gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+            gc.freeze()  # what start-up has left never dies, so no collection need look at it again
             await running.run_until(_stop_signal())
             log.info("Stopping: finishing the calls in flight.")
         log.info("Stopped.")
