@@ -7,12 +7,13 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 INSTALL := $(PIP) install --quiet --constraint constraints.txt --editable
 
-.PHONY: help demo test lint constraints
+.PHONY: help demo test lint bench constraints
 
 help:
 	@echo "make demo         extract the sample records through the whole stream"
 	@echo "make test         run the tests, on real Kafka and Redis"
 	@echo "make lint         check style, types and the direction of imports"
+	@echo "make bench        measure beside stock Faust and Quix Streams, on an idle machine"
 	@echo "make constraints  pin the newest allowed version of every dependency"
 
 demo: $(VENV)/.demo-installed
@@ -26,6 +27,14 @@ lint: $(VENV)/.dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev-installed $(VENV)/quix/.installed
+	QUIX_PYTHON=$(abspath $(VENV)/quix/bin/python) $(BIN)/python -m benchmarks $(MEASURES)
+
+$(VENV)/quix/.installed: benchmarks/rivals/requirements-quix.txt | $(BIN)/pip
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip --disable-pip-version-check install --quiet --requirement $<
+	@touch $@
 
 # Run this on the oldest supported Python: its pins also install on the newer ones, but not the other way round.
 constraints: | $(BIN)/pip

@@ -1,0 +1,140 @@
+"""Each measure yields a line for each contender."""
+
+import random
+import time
+
+import psutil
+
+from benchmarks.arena import FAUST, PARTITIONS, QUIX, SDK_LOOP, STREAMPROC, open_arena
+from tests.support.provider import AzureMeter, OpenAIMeter
+from tests.support.waiting import wait_until
+
+CONTENDERS = (STREAMPROC, FAUST, QUIX)
+IN_FLIGHT = 256
+
+
+def quota(kafka):
+    """Three workers on one key, with no limit configured unless it says so"""
+    azure = {"kind": "azure", "limits": {"requests_per_minute": 3000, "tokens_per_minute": 2_000_000}}
+    cases = [(contender, "OpenAI, 3,000 requests a minute", OpenAIMeter(3000, 10**7), {}) for contender in CONTENDERS]
+    cases += [
+        (STREAMPROC, "OpenAI, 900,000 tokens a minute", OpenAIMeter(10_000, 900_000), {}),
+        (STREAMPROC, "Azure, 3,000 requests a minute, configured", AzureMeter(3000, 2_000_000), azure),
+    ]
+    for contender, limit, meter, settings in cases:
+        dice = random.Random(1)
+        with open_arena(kafka, contender, lambda _, d=dice: d.uniform(0.2, 0.8), meter, **settings) as arena:
+            for _ in range(3):
+                arena.start()
+            arena.wait_for_group(3)
+            arena.send(20_000)
+            arena.wait_for_first_call()
+            time.sleep(25.5)
+            used, rejected = arena.provider.quota_use(5, 25)
+            dead = f", {len(arena.topics.dead())} records failed" if contender == STREAMPROC else ""
+        yield contender, f"{limit}: {used:.1%} used, {rejected:.2%} of calls rejected{dead}"
+
+
+def crashes(kafka):
+    """Two kill -9s and a join, 64 calls in flight"""
+    for contender in CONTENDERS:
+        total, dice = 100 if contender == QUIX else 3000, random.Random(1)  # one call at a time would take 20 minutes
+
+        def latency(call, dice=dice):
+            return 8 if dice.random() < 0.01 else dice.uniform(0.1, 0.6)
+
+        with open_arena(kafka, contender, latency, max_concurrency=64) as arena:
+            arena.send(total, keys=total // 10)
+            survivor = _kill_twice_and_join(arena, total)
+            _wait_for_the_end(arena, total)
+            yield contender, _damage(arena, total, survivor)
+
+
+def _kill_twice_and_join(arena, total):
+    first = arena.start()
+    arena.topics.wait_for(0.15 * total, 120)
+    first.kill()
+    second = arena.start()
+    arena.topics.wait_for(0.35 * total, 120)
+    third = arena.start()
+    arena.topics.wait_for(0.65 * total, 120)
+    second.kill()
+    return third
+
+
+def _wait_for_the_end(arena, total):
+    """Until all is there, or no call has come for longer than a take-over and the slowest call together."""
+    calls = arena.provider.calls
+    wait_until(lambda: len(arena.topics.refs()) == total or time.monotonic() - calls[-1].at > 25, 300, "the end", 0.5)
+    time.sleep(2)
+
+
+def _damage(arena, total, survivor):
+    results, seen, newest, reordered = arena.topics.results(), set(), {}, 0
+    for result in results:
+        number = int(result.json["ref"].removeprefix("REF-"))
+        reordered += number not in seen and number < newest.get(result.key, -1)
+        newest[result.key] = max(number, newest.get(result.key, -1))
+        seen.add(number)
+    rebilled = len(arena.provider.calls) - len({call.ref for call in arena.provider.calls})
+    line = (
+        f"of {total:,} records {total - len(seen)} lost, {reordered} out of key order, "
+        f"{len(results) - len(seen)} written twice, {rebilled} billed twice"
+    )
+    if arena.contender == STREAMPROC:
+        line += f", {survivor.metric('streamproc_window_records'):,.0f} in the window"
+    return line
+
+
+def cpu(kafka):
+    """CPU for each record, with a 0.2 s model and 256 calls allowed in flight"""
+    baseline = None
+    for contender in (SDK_LOOP, *CONTENDERS):
+        with open_arena(kafka, contender, 0.2, max_concurrency=IN_FLIGHT) as arena:
+            arena.send(40_000)
+            rate, milliseconds = arena.steady_state(_started(arena), warm_up=3, seconds=10)
+        baseline = baseline or milliseconds
+        yield (
+            contender,
+            f"{milliseconds / baseline:.2f} times the bare loop ({milliseconds:.2f} ms, {rate:.0f} a second)",
+        )
+
+
+def concurrency(kafka):
+    """Calls in flight, with 4 partitions, a 2 s model and 256 allowed"""
+    for contender in CONTENDERS:
+        dice = random.Random(1)
+        with open_arena(kafka, contender, lambda _, d=dice: d.uniform(1, 3), max_concurrency=IN_FLIGHT) as arena:
+            arena.send(10_000)
+            _started(arena)
+            arena.wait_for_first_call()
+            time.sleep(5)
+            samples = [time.sleep(0.02) or arena.provider.in_flight for _ in range(500)]
+        busy = sum(samples) / len(samples)
+        yield contender, f"{busy:.0f}: {busy / IN_FLIGHT:.1%} of the slots, {busy / PARTITIONS:.0f} for each partition"
+
+
+def memory(kafka):
+    """Peak resident memory of one process over the first 15 s of a backlog, with 256 calls allowed in flight"""
+    for contender in CONTENDERS:
+        peaks = []
+        for backlog in (50_000, 500_000):
+            with open_arena(kafka, contender, 0.2, max_concurrency=IN_FLIGHT) as arena:
+                arena.send(backlog)
+                process = psutil.Process(arena.start().pid)
+                arena.wait_for_first_call()
+                peaks.append(max(time.sleep(0.1) or process.memory_info().rss for _ in range(150)) / 1e6)
+        yield (
+            contender,
+            f"{peaks[0]:.0f} MB for 50,000 records, {peaks[1]:.0f} MB for 500,000: {peaks[1] / peaks[0]:.2f} times",
+        )
+
+
+def _started(arena):
+    processes = arena.start_one_workers_worth()
+    if len(processes) > 1:
+        arena.wait_for_group(len(processes))
+    return processes
+
+
+MEASURES = {measure.__name__: measure for measure in (quota, crashes, cpu, concurrency, memory)}
