@@ -1,5 +1,12 @@
 """Errors, split by who must act."""
 
+CAUSES = (
+    "invalid_encoding", "invalid_json", "not_an_object", "too_large", "too_deep", "no_source_attributes",
+    "context_length", "request_too_large", "content_filter", "refusal", "rejected", "provider_error",
+    "truncated", "unreadable_reply", "invalid_value", "result_too_large", "result_refused",
+)  # fmt: skip
+"""Every cause that a RecordError can have."""
+
 
 class StreamprocError(Exception):
     """Base of every error that streamproc raises on purpose. Its text is written for the user."""

@@ -26,6 +26,10 @@ class Outage:
         self.reason: str | None = None
         self._began = 0.0
 
+    @property
+    def sentence(self) -> str | None:
+        return self.reason and f"{self.service} is unavailable: {self.reason}"
+
     def report(self, reason: str) -> None:
         """Notes a failure. Raises ServiceError once the outage has outlasted the caller's patience."""
         if self.reason is None:

@@ -19,6 +19,8 @@ class Report:
     cached: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cost_usd: float | None = None
+    """Of all calls, also those for rows that failed."""
     complete: bool = False
 
     def add(self, outcome: Result | RecordError) -> None:
@@ -40,5 +42,6 @@ class Report:
             "failures": dict(self.failures),
             "cached": self.cached,
             "tokens": {"input": self.input_tokens, "output": self.output_tokens},
+            "cost_usd": self.cost_usd,
             "complete": self.complete,
         }

@@ -44,6 +44,7 @@ async def run_file(
                 else:
                     write(row_of(outcome, include_meta=include_meta))
                 report.add(outcome)
+                report.cost_usd = core.model.spending.own_usd
                 on_row()
     if write_failed is None:
         failed_rows_path(output).unlink(missing_ok=True)  # an earlier run's

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from streamproc.cli import demo, files, project, stream
+from streamproc.cli import dead_letters, demo, files, project, status, stream
 from streamproc.cli.common import ExitCode, errors
 from streamproc.errors import ConfigError, ServiceError
 
@@ -19,8 +19,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, and with them keys and records
     rich_markup_mode="markdown",
 )
-for command in (demo.demo, project.init, project.check, stream.worker, stream.send, files.run, project.target_format):
+for command in (
+    demo.demo,
+    project.init,
+    project.check,
+    stream.worker,
+    stream.send,
+    files.run,
+    project.target_format,
+    status.status,
+):
     app.command()(command)
+app.add_typer(dead_letters.app, name="dead-letters")
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 PipelineFile = Annotated[Path, typer.Argument(metavar="PIPELINE", help="The pipeline file.", show_default=False)]
 RecordsFile = Annotated[Path, typer.Argument(metavar="FILE", help="Records, as JSON Lines.", show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 _CHATTY_LIBRARIES = ("aiokafka", "faust", "mode", "streamproc.stream.internals")
 

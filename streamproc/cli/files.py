@@ -10,7 +10,7 @@ import typer
 from rich.progress import Progress
 
 from streamproc.cli.common import ExitCode, PipelineFile, RecordsFile, errors, output, run_async, set_up_logging
-from streamproc.cli.rendering import plural, show_quality
+from streamproc.cli.rendering import money, plural, show_quality
 
 
 def run(
@@ -59,7 +59,8 @@ def run(
     with redirect_stdout(sys.stderr if data_on_stdout else sys.stdout):
         show_quality(report.quality)
         results = plural(report.counts.records, "result")
-        output.print(f"Wrote {results} to {out} ({report.cached:,} from the cache).", soft_wrap=True)
+        cost = f", for {money(report.cost_usd)}" if report.cost_usd else ""
+        output.print(f"Wrote {results} to {out} ({report.cached:,} from the cache){cost}.", soft_wrap=True)
     if report.failures:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in report.failures.most_common())
         rows = plural(report.failures.total(), "row")

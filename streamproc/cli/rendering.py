@@ -1,5 +1,6 @@
 """Tables for the terminal."""
 
+import math
 import re
 from typing import TYPE_CHECKING
 
@@ -49,3 +50,15 @@ def show_quality(quality: "Quality") -> None:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def money(usd: float) -> str:
+    """With cents, and with two digits that count where the amount is smaller."""
+    decimals = max(2, 1 - math.floor(math.log10(usd))) if usd > 0 else 2
+    return f"${usd:,.{decimals}f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"

@@ -39,6 +39,11 @@ class Cache(Strict):
     """How long a paid answer is kept."""
 
 
+class Spending(Strict):
+    daily_cap_usd: PositiveFloat | None = None
+    """Calls pause when the pipeline has spent this much in one UTC day."""
+
+
 class Pipeline(Strict):
     """One pipeline. Only `name` is always required; each use asks for the sections that it needs."""
 
@@ -53,6 +58,7 @@ class Pipeline(Strict):
     redis_url: EnvSecret | None = None
     """Without it, the bucket is per process and the cache is a file in state_dir."""
     cache: Cache = Cache()
+    spending: Spending = Spending()
     dqi: Dqi = Dqi()
     state_dir: RelativePath = Field(Path(".streamproc"), validate_default=True)
 

@@ -4,7 +4,15 @@ import re
 from enum import StrEnum
 from typing import Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from streamproc.config.fields import EnvText, folder_of, split_url
 from streamproc.schema.model import Strict
@@ -34,6 +42,15 @@ class Limits(Strict):
     """Default: prompt_plus_cap for azure, else prompt."""
 
 
+class Price(Strict):
+    """US dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None
+    """Default: as input."""
+
+
 class Provider(Strict):
     kind: ProviderKind = ProviderKind.OPENAI
     model: EnvText = ""
@@ -53,6 +70,8 @@ class Provider(Strict):
     timeout_seconds: PositiveFloat | None = None
     """For one call. Default: 120, and 900 for local."""
     limits: Limits = Limits()
+    price: Price | None = None
+    """Default: the list price of the model, if it is known."""
 
     @field_validator("model")
     @classmethod

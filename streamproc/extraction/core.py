@@ -64,14 +64,17 @@ class ExtractionCore:
         if prefix := self._settings.keep_source_prefix:
             values |= {f"{prefix}_{name}": value for name, value in record.items()}
         paid = sum((reply.usage for reply in replies if not reply.cached), Usage())
+        cached = all(reply.cached for reply in replies)
+        self.model.stats.paid_records += not cached
         return Result(
             values=values,
             id=result_id,
             model=replies[0].model,
             fingerprint=self.prompts.fingerprint,
-            cached=all(reply.cached for reply in replies),
+            cached=cached,
             input_tokens=paid.input_tokens,
             output_tokens=paid.output_tokens,
+            cost_usd=self.model.spending.cost_of(paid),
             faults={
                 key: [rule.value for rule in verdict.faults] for key, verdict in verdicts.items() if verdict.faults
             },

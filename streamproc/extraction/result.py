@@ -21,6 +21,8 @@ class Result:
     input_tokens: int
     output_tokens: int
     """Both count only calls made for this result, so they are 0 if it is cached."""
+    cost_usd: float | None
+    """Of those tokens. None if the model's price is not known."""
     faults: dict[str, list[str]]
     """For each key whose value broke rules after the repair call, the names of those rules."""
     _marks: list[Mark] = field(repr=False, default_factory=list)
@@ -33,6 +35,7 @@ class Result:
             "fingerprint": self.fingerprint,
             "cached": self.cached,
             "tokens": {"input": self.input_tokens, "output": self.output_tokens},
+            "cost_usd": self.cost_usd,
             "faults": self.faults,
         }
 

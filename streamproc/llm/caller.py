@@ -160,6 +160,7 @@ class Caller:
             self.stats.usage += outcome.usage
         if isinstance(outcome, Completion):
             self.stats.charged_tokens += charge
+            self.stats.answering_model = outcome.model
             self.stats.observe_latency(time.monotonic() - began)
             await keep(outcome)
         elif isinstance(outcome, RateLimited):

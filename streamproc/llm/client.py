@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,9 +12,11 @@ from streamproc.errors import RecordError
 from streamproc.llm.bucket import Bucket
 from streamproc.llm.cache import Cache, Save
 from streamproc.llm.caller import Caller
+from streamproc.llm.condition import Condition
 from streamproc.llm.endpoint import address_of
 from streamproc.llm.messages import Reply, Request, Usage
 from streamproc.llm.outcomes import Completion
+from streamproc.llm.spending import Spending
 from streamproc.outage import Outage
 
 _BYTES_PER_TOKEN_AT_WORST = 3
@@ -28,13 +31,19 @@ Complaint = Callable[[str], str | None]
 
 class ModelClient:
     def __init__(
-        self, provider: Provider, caller: Caller, bucket: Bucket, cache: Cache | None, outages: list[Outage]
+        self,
+        provider: Provider,
+        caller: Caller,
+        bucket: Bucket,
+        cache: Cache | None,
+        spending: Spending,
+        redis_outage: Outage | None,
     ) -> None:
         self.provider = provider
         self.bucket = bucket
         self.stats = caller.stats
-        self.provider_outage = caller.outage
-        self.outages = outages
+        self.spending = spending
+        self.redis_outage = redis_outage
         self.probe = caller.probe
         self.finish = caller.finish
         self._caller = caller
@@ -42,6 +51,11 @@ class ModelClient:
         self._slots = asyncio.Semaphore(provider.concurrency)
         self._identity = [provider.kind, address_of(provider), provider.model, float(provider.temperature)]
         self._reasoning_room = 0
+
+    @property
+    def condition(self) -> Condition:
+        now = time.time()
+        return Condition(now, self.spending.pause.reason or self._caller.outage.reason, now + self.bucket.seconds_held)
 
     async def complete(self, request: Request, complaint: Complaint) -> Reply:
         """Raises RecordError if this request cannot be answered, and ServiceError if patience runs out."""
@@ -76,8 +90,9 @@ class ModelClient:
             asked = self._with_cap(request, request.output_cap + self._reasoning_room)
             tried_larger = tried_again = False
             while True:
-                # The control keeps the configured cap: if only a raised one is refused, the provider is not down.
-                completion = await self._caller.call(asked, keep, request.control)
+                async with self.spending.room_for(self._worst_case(asked)):
+                    # The control keeps the configured cap: if only a raised one is refused, the provider is not down.
+                    completion = await self._caller.call(asked, keep, request.control)
                 if reply:
                     self._leave_room_for(completion.reasoning_tokens)
                     return reply
@@ -91,6 +106,9 @@ class ModelClient:
                     asked, tried_again = asked.followed_by(completion.content[:_LONGEST_QUOTED_REPLY], problem), True
                 else:
                     raise RecordError("unreadable_reply", "the model twice gave a reply that could not be read")
+
+    def _worst_case(self, request: Request) -> Usage:
+        return Usage(request.prompt_bytes // _BYTES_PER_TOKEN_AT_WORST, request.output_cap)
 
     def _leave_room_for(self, reasoning_tokens: int) -> None:
         """A reasoning model thinks within the cap. Room spares later records a wasted call, but Azure charges it."""

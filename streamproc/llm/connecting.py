@@ -6,17 +6,21 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from streamproc.config.pipeline import Pipeline
 from streamproc.config.provider import Provider, ProviderKind
 from streamproc.llm import local
+from streamproc.llm.bookkeeping import keeping_books
 from streamproc.llm.bucket import Bucket
 from streamproc.llm.cache import Cache
 from streamproc.llm.caller import Caller
 from streamproc.llm.client import ModelClient
 from streamproc.llm.endpoint import Endpoint, quota_id
+from streamproc.llm.spending import Spending
 from streamproc.llm.stores.file_cache import FileCacheStore
-from streamproc.llm.stores.interface import BucketStore, CacheStore
+from streamproc.llm.stores.file_ledger import FileLedgerStore
+from streamproc.llm.stores.interface import BucketStore, CacheStore, LedgerStore
 from streamproc.llm.stores.memory_bucket import MemoryBucketStore
 from streamproc.llm.stores.redis_bucket import RedisBucketStore
 from streamproc.llm.stores.redis_cache import RedisCacheStore
 from streamproc.llm.stores.redis_connection import RedisConnection
+from streamproc.llm.stores.redis_ledger import RedisLedgerStore
 
 DEFAULT_PATIENCE_SECONDS = 45.0
 _LOCAL_CONTEXT_WINDOW = 8192
@@ -48,8 +52,13 @@ async def connect(
             stack.push_async_callback(cache.close)
 
         caller = Caller(provider, endpoint, bucket, patience)
+        ledger = ledger_store(pipeline, redis, stack)
+        spending = Spending(ledger, provider, caller.stats, pipeline.spending.daily_cap_usd, patience)
+        client = ModelClient(provider, caller, bucket, cache, spending, redis.outage if redis else None)
+        await spending.sync()
+        await stack.enter_async_context(keeping_books(ledger, client))
         stack.push_async_callback(caller.finish, _CLOSING_SECONDS)
-        yield ModelClient(provider, caller, bucket, cache, [caller.outage, *([redis.outage] if redis else [])])
+        yield client
 
 
 @asynccontextmanager
@@ -63,6 +72,14 @@ async def connect_redis(pipeline: Pipeline, patience: float) -> AsyncIterator[Re
         yield redis
     finally:
         await redis.close()
+
+
+def ledger_store(pipeline: Pipeline, redis: RedisConnection | None, stack: AsyncExitStack) -> LedgerStore:
+    if redis:
+        return RedisLedgerStore(redis, pipeline.name)
+    store = FileLedgerStore(pipeline.state_dir / "ledger.sqlite3", pipeline.name)
+    stack.push_async_callback(store.close)
+    return store
 
 
 def _cache_store(pipeline: Pipeline, redis: RedisConnection | None, stack: AsyncExitStack) -> CacheStore:

@@ -17,4 +17,8 @@ class Stats:
     charged_tokens: int = 0
     """What accepted calls took from the token limit, by the provider's rule."""
     usage: Usage = field(default_factory=Usage)
+    paid_records: int = 0
+    """Results that took at least one call."""
+    answering_model: str = ""
+    """As the provider names it. For Azure, only this tells which model a deployment is."""
     observe_latency: Callable[[float], None] = lambda seconds: None

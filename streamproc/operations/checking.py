@@ -1,6 +1,8 @@
 """`streamproc check`: reaches each configured service."""
 
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 from streamproc.config.pipeline import Pipeline
 from streamproc.errors import ServiceError
@@ -46,7 +48,10 @@ async def _check_kafka(pipeline: Pipeline) -> str:
 async def _check_provider(pipeline: Pipeline) -> str:
     """With the pipeline's own instructions and response format, as those may be what the provider refuses."""
     request = Prompts(pipeline).request({}) if pipeline.target_schema else Request((), output_cap=16)
-    without_redis = pipeline.model_copy(update={"redis_url": None})  # it has a finding of its own
-    async with connect(without_redis, pipeline.require_provider(), use_cache=False, patience=0) as model:
-        await model.probe(request)
-        return f"provider {model.provider.kind}, model {model.provider.model}"
+    with tempfile.TemporaryDirectory() as scratch:
+        # Apart from the fleet: Redis has a finding of its own, and a wait for quota would hold up this one.
+        alone = pipeline.model_copy(update={"redis_url": None, "state_dir": Path(scratch)})
+        async with connect(alone, pipeline.require_provider(), use_cache=False, patience=0) as model:
+            await model.probe(request)
+            unpriced = "; its price is not known, so set provider.price to see costs" * (model.spending.price is None)
+            return f"provider {model.provider.kind}, model {model.provider.model}{unpriced}"

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from streamproc import jsontext, records
 from streamproc.config.pipeline import Pipeline
@@ -35,6 +36,11 @@ class Incoming:
     key: bytes | None
     value: bytes | None
     headers: Headers
+
+    @classmethod
+    def of(cls, record: Any) -> Self:
+        """From a record of aiokafka."""
+        return cls(record.partition, record.offset, record.timestamp, record.key, record.value, record.headers)
 
     @property
     def size(self) -> int:

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 
-from streamproc.errors import RecordError, ServiceError
+from streamproc.errors import CAUSES, RecordError, ServiceError
 from streamproc.extraction.core import ExtractionCore
 from streamproc.extraction.result import Result, marks_of
 from streamproc.quality.counts import Mark
@@ -19,7 +19,7 @@ Prepared = Result | RecordError | None
 class Handler:
     def __init__(self, core: ExtractionCore, writer: Writer) -> None:
         self.outcomes = Counter(extracted=0, dead_letter=0, tombstone=0)
-        self.causes: Counter[str] = Counter()
+        self.causes = Counter(dict.fromkeys(CAUSES, 0))  # a series that starts at 1 shows no increase
         self._core = core
         self._writer = writer
         self._envelopes = Envelopes(core.pipeline)

@@ -1,11 +1,13 @@
 """The worker's Prometheus metrics. They are read from its counters at scrape time, and cost a record nothing."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from streamproc.extraction.core import ExtractionCore
+from streamproc.llm.condition import State
 from streamproc.quality.dqi import assess
 from streamproc.stream.handler import Handler
 from streamproc.stream.ownership import Ownership
@@ -23,7 +25,15 @@ _Values = float | None | Mapping[str, float]
 
 
 class Metrics:
-    def __init__(self, core: ExtractionCore, window: Window, handler: Handler, ownership: Ownership) -> None:
+    def __init__(
+        self,
+        core: ExtractionCore,
+        window: Window,
+        handler: Handler,
+        ownership: Ownership,
+        outages: Callable[[], dict[str, str | None]],
+    ) -> None:
+        self._outages = outages
         self._core = core
         self._window = window
         self._handler = handler
@@ -43,6 +53,9 @@ class Metrics:
         yield from self._quality()
         yield from self._records()
         yield from self._calls()
+        yield from self._quota_and_money()
+        up = {service: float(not reason) for service, reason in self._outages().items()}
+        yield self._gauge("service_up", "0 while this worker waits for the service.", up, "service")
 
     def _quality(self) -> Iterator[Metric]:
         quality = assess(self._window.counts(), self._core.pipeline)
@@ -62,14 +75,7 @@ class Metrics:
         stats, usage = model.stats, model.stats.usage
         calls = {outcome: stats.calls[outcome] for outcome in _CALL_OUTCOMES}
         tokens = {"input": usage.input_tokens, "output": usage.output_tokens, "cached_input": usage.cached_input_tokens}
-        state = (
-            "unavailable"
-            if model.provider_outage.reason
-            else "rate_limited"
-            if model.bucket.seconds_held
-            else "available"
-        )
-        states = {name: float(name == state) for name in ("available", "rate_limited", "unavailable")}
+        states = {state.value: float(state is model.condition.state_now()) for state in State}
         yield self._counter("calls", "Calls to the provider.", calls, "outcome")
         yield self._gauge("calls_in_flight", "Calls that the provider has not answered yet.", stats.calls_in_flight)
         yield self._counter(
@@ -78,6 +84,16 @@ class Metrics:
         yield self._counter("cache_hits", "Requests that were answered without a call.", stats.cache_hits)
         yield self._counter("quota_wait_seconds", "Time that calls have waited for quota.", stats.quota_wait_seconds)
         yield self._gauge("provider_state", "1 for the provider's state as this worker sees it.", states, "state")
+
+    def _quota_and_money(self) -> Iterator[Metric]:
+        model = self._core.model
+        limits = {unit: model.bucket.allowance.per_minute(unit) for unit in ("requests", "tokens")}
+        known = {unit: limit for unit, limit in limits.items() if limit < math.inf}
+        yield self._gauge("quota_limit_per_minute", "The rate limit that the whole fleet shares.", known, "unit")
+        yield self._counter("quota_tokens", "Tokens that calls took from the rate limit.", model.stats.charged_tokens)
+        yield self._counter("cost_usd", "What this worker's calls have cost.", model.spending.own_usd)
+        yield self._gauge("spend_today_usd", "What the whole fleet has spent this UTC day.", model.spending.today_usd)
+        yield self._gauge("daily_cap_usd", "The spend at which calls pause.", model.spending.cap_usd)
 
     def _gauge(self, name: str, text: str, values: _Values, label: str = "") -> Metric:
         return self._family(GaugeMetricFamily, name, text, values, label)

@@ -1,12 +1,16 @@
 """Reads topics without joining a group."""
 
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from streamproc.config.kafka import Kafka
 from streamproc.stream.cluster import client_settings, open_admin, reaching, stop_briefly
+
+_POLL_MS = 100
+_RECORDS_PER_POLL = 500
 
 
 async def partitions_of(kafka: Kafka, topics: Collection[str]) -> list[Any]:
@@ -16,14 +20,38 @@ async def partitions_of(kafka: Kafka, topics: Collection[str]) -> list[Any]:
     return [TopicPartition(topic["topic"], p["partition"]) for topic in described for p in topic["partitions"]]
 
 
-async def tail(kafka: Kafka, topics: Collection[str]) -> AsyncGenerator[Any]:
-    """Every message from the beginning, and new ones as they come."""
-    consumer = AIOKafkaConsumer(**client_settings(kafka), auto_offset_reset="earliest")
+@asynccontextmanager
+async def open_reader(kafka: Kafka, isolation_level: str = "read_committed") -> AsyncIterator[Any]:
+    consumer = AIOKafkaConsumer(
+        **client_settings(kafka),
+        auto_offset_reset="earliest",
+        isolation_level=isolation_level,
+        fetch_max_wait_ms=_POLL_MS,
+    )
     async with reaching(kafka):
         try:
             await consumer.start()
-            consumer.assign(await partitions_of(kafka, topics))
-            async for message in consumer:
-                yield message
+            yield consumer
         finally:
             await stop_briefly(consumer.stop)
+
+
+async def tail(kafka: Kafka, topics: Collection[str]) -> AsyncGenerator[Any]:
+    """Every message from the beginning, and new ones as they come."""
+    async with open_reader(kafka) as reader:
+        reader.assign(await partitions_of(kafka, topics))
+        async for message in reader:
+            yield message
+
+
+async def read_between(reader: Any, spans: Mapping[Any, tuple[int, int]]) -> AsyncIterator[Any]:
+    """For each partition, the messages from one offset up to, but not including, another."""
+    for tp, (start, end) in spans.items():
+        if start >= end:
+            continue
+        reader.assign([tp])
+        reader.seek(tp, start)
+        while await reader.position(tp) < end:
+            for message in (await reader.getmany(timeout_ms=_POLL_MS, max_records=_RECORDS_PER_POLL)).get(tp, ()):
+                if start <= message.offset < end:
+                    yield message

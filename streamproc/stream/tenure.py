@@ -126,9 +126,7 @@ class Tenure:
             for record in records:
                 partition = record.partition
                 if span := progress[partition].deliver(record.offset):
-                    incoming = Incoming(
-                        partition, record.offset, record.timestamp, record.key, record.value, record.headers
-                    )
+                    incoming = Incoming.of(record)
                     self._workload.reserve(incoming)
                     messages.append(self._parts.feed.wrap(record))
                     self._fetched[messages[-1]] = incoming, span

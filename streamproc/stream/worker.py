@@ -84,7 +84,7 @@ class Worker:
             await parts.changelog.start()
             await parts.changelog.catch_up()
 
-        registry = Metrics(self._core, parts.window, parts.handler, self._ownership).registry
+        registry = Metrics(self._core, parts.window, parts.handler, self._ownership, self._outages).registry
         probes = serve_probes(metrics_host, metrics_port, registry, self._why_not_ready)
         self.metrics_url = await stack.enter_async_context(probes)
 
@@ -115,9 +115,18 @@ class Worker:
         if not self._failure.done():
             self._failure.set_result(error)
 
+    def _outages(self) -> dict[str, str | None]:
+        """For each service that is in use, why the worker waits for it, if it does."""
+        model = self._core.model
+        reason = model.condition.reason
+        outages = {
+            "provider": reason and f"The provider is unavailable: {reason}",
+            "kafka": self._parts.outage.sentence or self._writer.outage.sentence,
+        }
+        return outages | ({"redis": model.redis_outage.sentence} if model.redis_outage else {})
+
     def _why_not_ready(self) -> list[str]:
-        outages = [*self._core.model.outages, self._parts.outage, self._writer.outage]
-        reasons = [f"{outage.service} is unavailable: {outage.reason}" for outage in outages if outage.reason]
+        reasons = [*filter(None, self._outages().values())]
         return reasons if self._ownership.is_working else [*reasons, "joining or leaving the consumer group"]
 
     async def _watch(self) -> None:

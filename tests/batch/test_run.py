@@ -51,7 +51,7 @@ async def test_failed_rows_are_set_apart_until_a_run_has_none(run, project):
 
 async def test_include_meta_adds_the_metadata(run):
     [row], _ = await run([{"text": "REF-1"}], include_meta=True)
-    assert list(row["_meta"]) == ["id", "model", "fingerprint", "cached", "tokens", "faults"]
+    assert list(row["_meta"]) == ["id", "model", "fingerprint", "cached", "tokens", "cost_usd", "faults"]
 
 
 def test_a_link_to_the_input_is_refused_as_output(tmp_path):

@@ -1,1 +1,1 @@
-"""Where the bucket and the cache keep their state: Redis for a fleet, or this process and a file."""
+"""Where the bucket, the cache and the ledger keep their state: Redis for a fleet, or this process and files."""

@@ -1,41 +1,18 @@
-"""The cache as an SQLite file. Several processes may share it."""
+"""The cache as a file."""
 
-import asyncio
-import sqlite3
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Sequence
 
-from streamproc.errors import ConfigError, ServiceError
 from streamproc.llm.stores.interface import Claim
-
-_T = TypeVar("_T")
-
-FORMAT_VERSION = 1
-_BUSY_SECONDS = 60
-_SETUP = f"""
-PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply BLOB, holder TEXT, expires_at REAL NOT NULL);
-CREATE INDEX IF NOT EXISTS replies_by_expiry ON replies (expires_at);
-PRAGMA user_version = {FORMAT_VERSION};
-"""
+from streamproc.llm.stores.sqlite_file import SqliteFile
 
 
-class FileCacheStore:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._thread = ThreadPoolExecutor(1, "cache")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = _open(path)
-        except (OSError, sqlite3.Error) as error:
-            raise ConfigError(f"cannot open the cache {path}: {error}. Choose another state_dir") from None
-
-    async def close(self) -> None:
-        await asyncio.wrap_future(self._thread.submit(self._database.close))
-        self._thread.shutdown()
+class FileCacheStore(SqliteFile):
+    FORMAT_VERSION = 1
+    SETUP = """
+    CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply BLOB, holder TEXT, expires_at REAL NOT NULL);
+    CREATE INDEX IF NOT EXISTS replies_by_expiry ON replies (expires_at);
+    DELETE FROM replies WHERE expires_at <= CAST(strftime('%s', 'now') AS REAL)
+    """
 
     async def claim(self, keys: Sequence[str], holder: str, seconds: float) -> list[bytes | Claim]:
         def claim_one(key: str, now: float) -> bytes | Claim:
@@ -57,41 +34,3 @@ class FileCacheStore:
 
     def _write(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
         self._database.executemany(statement, rows)
-
-    async def _transact(self, work: Callable[[float], _T]) -> _T:
-        def run() -> _T:
-            with self._database:
-                self._database.execute("BEGIN IMMEDIATE")
-                return work(time.time())
-
-        try:
-            return await asyncio.wrap_future(self._thread.submit(run))
-        except sqlite3.Error as error:
-            raise ServiceError(f"cannot use the cache {self._path}: {error}") from None
-
-
-def _open(path: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-    try:
-        if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-            raise ConfigError(f"{path} was written by a newer streamproc. Upgrade, or choose another state_dir")
-        _switch_to_wal(database)
-        database.executescript(_SETUP)
-        database.execute("DELETE FROM replies WHERE expires_at <= ?", (time.time(),))
-    except BaseException:
-        database.close()
-        raise
-    return database
-
-
-def _switch_to_wal(database: sqlite3.Connection) -> None:
-    """SQLite does not wait for this one lock, and runs that start together all ask for it."""
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            database.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)

@@ -1,4 +1,4 @@
-"""What the bucket and the cache need of a store. All policy is above this line."""
+"""What the bucket, the cache and the ledger need of a store. All policy is above this line."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -55,3 +55,15 @@ class CacheStore(Protocol):
         ...
 
     async def put(self, replies: Sequence[tuple[str, bytes]], seconds: float) -> None: ...
+
+
+class LedgerStore(Protocol):
+    """One pipeline's running totals by period, and the last word on its provider."""
+
+    async def add(self, period: str, amounts: Mapping[str, float], at_least: Mapping[str, float]) -> dict[str, float]:
+        """Returns all of the period's totals. `at_least` is what they were before, should the store have lost them."""
+        ...
+
+    async def set_condition(self, condition: bytes) -> None: ...
+
+    async def condition(self) -> bytes | None: ...

@@ -1,0 +1,143 @@
+"""The dead-letter commands."""
+
+import datetime
+import json
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+from streamproc.cli.common import AsJson, PipelineFile, errors, output, run_async, set_up_logging
+from streamproc.cli.rendering import plural, printable
+from streamproc.errors import CAUSES, ConfigError
+from streamproc.jsontext import JsonObject
+
+if TYPE_CHECKING:
+    from streamproc.config.pipeline import Pipeline
+    from streamproc.stream.dead_letters.letters import Letter
+    from streamproc.stream.dead_letters.standing import Standings
+
+app = typer.Typer(help="List, show and replay the records that failed.", no_args_is_help=True)
+
+Causes = Annotated[list[str] | None, typer.Option("--cause", help="Only this cause. May be repeated.")]
+
+_LETTERS_LISTED = 50
+_WHY_LEFT_OUT = {
+    "replayed": "replayed before",
+    "superseded": "the input has a newer version of the key",
+    "expired": "no longer in the input topic, so a newer version cannot be ruled out",
+}
+
+
+@app.command("list")
+def list_letters(pipeline_file: PipelineFile, causes: Causes = None, as_json: AsJson = False) -> None:
+    """Count dead letters by cause. With --cause or --json, list them one by one."""
+    _, standings = _read(pipeline_file, causes)
+    letters = sorted(standings.letters.values(), key=lambda letter: letter.timestamp)
+    if as_json:
+        typer.echo(json.dumps([_described(letter) | {"standing": standings[letter]} for letter in letters], indent=2))
+    elif not letters:
+        output.print("No dead letters.")
+    elif causes:
+        for letter in letters[-_LETTERS_LISTED:]:
+            line = f"{letter.id}  {_when(letter)}  {standings[letter]:10}  {letter.message}"
+            output.print(printable(line), soft_wrap=True)
+        if len(letters) > _LETTERS_LISTED:
+            output.print(f"These are the newest {_LETTERS_LISTED} of {len(letters):,}. --json lists all.")
+    else:
+        _show_by_cause(standings, letters)
+
+
+@app.command()
+def show(
+    pipeline_file: PipelineFile,
+    letter_id: Annotated[str, typer.Argument(metavar="ID", help="An id from `list`, or its beginning.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show one dead letter, with its record."""
+    from streamproc.stream.dead_letters.letters import find_letter
+
+    letter = run_async(find_letter(_load(pipeline_file), letter_id))
+    headers = {name: _text(value) for name, value in letter.headers}
+    value = _text(letter.value) if letter.is_whole else "(left out: it is only in the input topic)"
+    described = _described(letter) | {"headers": headers, "value": value}
+    if as_json:
+        typer.echo(json.dumps(described, indent=2))
+    else:
+        output.print(printable("\n".join(f"{name:10} {text}" for name, text in described.items())), soft_wrap=True)
+
+
+@app.command()
+def replay(
+    pipeline_file: PipelineFile,
+    causes: Causes = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every cause.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be sent.")] = False,
+) -> None:
+    """Send dead letters' records to the input topic again. Each is sent once, and never behind a newer version."""
+    from streamproc.stream.dead_letters.replay import replay as send_again
+
+    if bool(causes) == everything:
+        raise ConfigError("say what to replay: either --cause CAUSE or --all")
+    pipeline, standings = _read(pipeline_file, causes)
+    letters = standings.letters.values()
+    chosen = {
+        letter.id for letter in (standings.waiting(letters) if dry_run else run_async(send_again(pipeline, standings)))
+    }
+    verb = "Would send" if dry_run else "Sent"
+    output.print(f"{verb} {plural(len(chosen), 'record')} to {pipeline.kafka_names.input}.", soft_wrap=True)
+    for standing, count in Counter(standings[letter] for letter in letters if letter.id not in chosen).items():
+        output.print(f"Left out {count:,}: {_WHY_LEFT_OUT[standing]}.")
+
+
+def _load(pipeline_file: PipelineFile) -> "Pipeline":
+    from streamproc.config.loading import load_partly
+
+    set_up_logging()
+    return load_partly(pipeline_file, unused=["provider", "extraction", "redis_url", "state_dir"])
+
+
+def _read(pipeline_file: PipelineFile, causes: list[str] | None) -> tuple["Pipeline", "Standings"]:
+    from streamproc.stream.dead_letters.replay import read_standings
+
+    if unknown := set(causes or ()) - set(CAUSES):
+        raise ConfigError(f"{min(unknown)} is not a cause. The causes are {', '.join(CAUSES)}")
+    pipeline = _load(pipeline_file)
+    with errors.status("Reading the dead letters, and the input since the oldest"):
+        return pipeline, run_async(read_standings(pipeline, causes))
+
+
+def _show_by_cause(standings: "Standings", letters: list["Letter"]) -> None:
+    from streamproc.stream.dead_letters.standing import Standing
+
+    table = Table("Cause", box=box.SIMPLE_HEAD)
+    for standing in Standing:
+        table.add_column(standing.capitalize(), justify="right")
+    table.add_column("Newest id")
+    for cause, _ in Counter(letter.cause for letter in letters).most_common():
+        of_cause = [letter for letter in letters if letter.cause == cause]
+        counts = Counter(standings[letter] for letter in of_cause)
+        table.add_row(printable(cause), *(f"{counts[s]:,}" for s in Standing), printable(of_cause[-1].id[:12]))
+    output.print(table)
+
+
+def _described(letter: "Letter") -> JsonObject:
+    return {
+        "id": letter.id,
+        "time": _when(letter),
+        "cause": letter.cause,
+        "message": letter.message,
+        "partition": letter.partition,
+        "offset": letter.offset,
+        "key": _text(letter.key),
+    }
+
+
+def _when(letter: "Letter") -> str:
+    return datetime.datetime.fromtimestamp(letter.timestamp, datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _text(raw: bytes | None) -> str | None:
+    return None if raw is None else raw.decode(errors="backslashreplace")

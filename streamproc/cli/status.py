@@ -1,0 +1,63 @@
+"""The status command."""
+
+import json
+
+import typer
+
+from streamproc.cli.common import AsJson, PipelineFile, output, run_async, set_up_logging
+from streamproc.cli.rendering import duration, money, plural, printable
+from streamproc.jsontext import JsonObject
+
+_STALE_SECONDS = 30
+
+
+def status(pipeline_file: PipelineFile, as_json: AsJson = False) -> None:
+    """Show the provider's state, the backlog, the DQI and the spend. Makes no model call."""
+    from streamproc.config.loading import load_pipeline
+    from streamproc.operations.status import read_status
+
+    set_up_logging()
+    found = run_async(read_status(load_pipeline(pipeline_file)))
+    if as_json:
+        typer.echo(json.dumps(found, indent=2))
+        return
+    lines = {"Pipeline": found["pipeline"], "Provider": _provider_line(found["provider"])}
+    if found["lag"] is not None:
+        lines["Backlog"] = _backlog_line(found["lag"], found["backlog"])
+        has_dqi, records = found["dqi"] is not None, plural(found["window_records"], "record")
+        lines["DQI"] = f"{found['dqi']:.1f} over {records}" if has_dqi else "none: the window is empty"
+    spend = found["spend"]
+    cap = f", of a cap of {money(spend['daily_cap_usd'])}" if spend["daily_cap_usd"] else ""
+    lines |= {"Today": _spend_line(spend["today"]) + cap, "In all": _spend_line(spend["total"])}
+    for name, line in lines.items():
+        output.print(printable(f"{name:9} {line}"), soft_wrap=True)
+
+
+def _provider_line(provider: JsonObject) -> str:
+    age = provider["seen_seconds_ago"]
+    if provider["state"] == "rate_limited":
+        return f"rate limit active, resets in {provider['reset_seconds']} s"
+    if provider["state"] == "unavailable":
+        return f"unavailable: {provider['reason']}" + (
+            f" (as of {duration(age)} ago)" if (age or 0) > _STALE_SECONDS else ""
+        )
+    return "available" if age is not None else "available, as far as is known: no call has been made yet"
+
+
+def _backlog_line(lag: int, backlog: JsonObject) -> str:
+    parts = [plural(lag, "record")]
+    if lag:
+        parts.append(
+            f"about {duration(backlog['seconds'])}" if backlog["seconds"] else "no recent results to time it by"
+        )
+    if lag and backlog["usd"] is not None:
+        parts.append(f"about {money(backlog['usd'])}")
+    return ", ".join(parts)
+
+
+def _spend_line(spend: JsonObject) -> str:
+    tokens = spend["input_tokens"] + spend["output_tokens"]
+    used = f"{plural(spend['paid_records'], 'record')} and {plural(tokens, 'token')}"
+    return (
+        f"{used}; set provider.price to see the cost" if spend["usd"] is None else f"{money(spend['usd'])} for {used}"
+    )

@@ -1,0 +1,1 @@
+"""Reading dead letters, and sending their records through the stream again."""

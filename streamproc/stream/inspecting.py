@@ -1,0 +1,66 @@
+"""The stream's figures, read from Kafka without a worker."""
+
+import time
+from dataclasses import dataclass
+
+from streamproc.config.pipeline import Pipeline
+from streamproc.quality.counts import Counts
+from streamproc.stream.buckets import Bucket, BucketKey, counts_since, finished_in
+from streamproc.stream.changelog import Changelog
+from streamproc.stream.cluster import missing_topics, open_admin, reaching, stop_briefly
+from streamproc.stream.offsets import Position, Progress
+from streamproc.stream.tailing import open_reader, partitions_of
+
+_RECENT_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class StreamFigures:
+    lag: int
+    counts: Counts
+    records_per_second: float | None
+    """Over the last five minutes, if there were results."""
+
+
+async def inspect_stream(pipeline: Pipeline, fingerprint: str) -> StreamFigures:
+    missing, names = await missing_topics(pipeline), pipeline.kafka_names
+    rows = {} if names.changelog in missing else await _window_rows(pipeline)
+    lag = 0 if names.input in missing else await _lag(pipeline, rows)
+    now = time.time()
+    counts = counts_since(rows.items(), fingerprint, now - pipeline.dqi.window_seconds)
+    return StreamFigures(lag, counts, _throughput(rows, now))
+
+
+async def _window_rows(pipeline: Pipeline) -> dict[BucketKey, Bucket]:
+    rows: dict[BucketKey, Bucket] = {}
+    changelog = Changelog(pipeline, rows.__setitem__)
+    async with reaching(pipeline.require_kafka()):
+        try:
+            await changelog.start()
+            await changelog.catch_up()
+        finally:
+            await stop_briefly(changelog.stop)
+    return rows
+
+
+async def _lag(pipeline: Pipeline, rows: dict[BucketKey, Bucket]) -> int:
+    """As a worker counts it: records finished beyond the committed offset are not waiting."""
+    kafka, names = pipeline.require_kafka(), pipeline.kafka_names
+    partitions = await partitions_of(kafka, [names.input])
+    async with open_admin(kafka) as admin:
+        commits = await admin.list_consumer_group_offsets(names.group, partitions=partitions)
+    async with open_reader(kafka) as reader:
+        starts, ends = await reader.beginning_offsets(partitions), await reader.end_offsets(partitions)
+    lag = 0
+    for tp in partitions:
+        position = Position.from_commit(*commits[tp]) if tp in commits else Position.from_commit()
+        finished = [(0, starts[tp]), *finished_in(rows.items(), tp.partition, position.lineage)]
+        lag += Progress(position, finished).lag(ends[tp])
+    return lag
+
+
+def _throughput(rows: dict[BucketKey, Bucket], now: float) -> float | None:
+    recent = {key: bucket for key, bucket in rows.items() if key.end > now - _RECENT_SECONDS and bucket.counts.records}
+    if not recent:
+        return None
+    return sum(bucket.counts.records for bucket in recent.values()) / max(1, now - min(key.start for key in recent))

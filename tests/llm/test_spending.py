@@ -1,0 +1,133 @@
+"""Prices, the ledger's two stores, and the daily cap."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+import redis
+
+from streamproc import ConfigError, ServiceError
+from streamproc.config.provider import Price, Provider
+from streamproc.llm.condition import Condition
+from streamproc.llm.messages import Usage
+from streamproc.llm.prices import cost_of, price_of
+from streamproc.llm.spending import Spending
+from streamproc.llm.stats import Stats
+from streamproc.llm.stores.file_ledger import FileLedgerStore
+from streamproc.llm.stores.redis_ledger import RedisLedgerStore
+from streamproc.outage import FOREVER
+
+A_DOLLAR_A_TOKEN = Provider(model="m", price=Price(input=1e6, output=0))
+DAY = 86_400
+
+
+@pytest.fixture
+async def file_store(tmp_path):
+    store = FileLedgerStore(tmp_path / "ledger.sqlite3", "cats")
+    yield store
+    await store.close()
+
+
+@pytest.fixture
+def redis_store(redis_connection):
+    return RedisLedgerStore(redis_connection, "cats")
+
+
+@pytest.fixture(params=["file_store", "redis_store"])
+def store(request):
+    return request.getfixturevalue(request.param)
+
+
+async def is_admitted(spending):
+    try:
+        async with asyncio.timeout(0.05), spending.room_for(Usage(1)):
+            return True
+    except TimeoutError:
+        return False
+
+
+def test_a_listed_price_is_found_by_the_configured_or_the_answering_name():
+    listed = Price(input=0.15, output=0.6, cached_input=0.075)
+    deployment = Provider(kind="azure", model="my-deployment", base_url="https://example.openai.azure.com")
+    assert price_of(Provider(model="gpt-4o-mini")) == listed
+    assert price_of(deployment) is None
+    assert price_of(deployment, "gpt-4o-mini-2024-07-18") == listed
+    assert price_of(Provider(model="gpt-4o-mini", price=Price(input=1, output=2))) == Price(input=1, output=2)
+
+
+def test_cached_input_tokens_cost_their_own_price():
+    usage = Usage(input_tokens=1000, output_tokens=100, cached_input_tokens=400)
+    assert cost_of(usage, Price(input=2, output=10, cached_input=1)) == 0.0026
+    assert cost_of(usage, Price(input=2, output=10)) == 0.003
+
+
+async def test_totals_add_up_by_period_and_lost_ones_are_restored_once(store):
+    assert await store.add("monday", {}, {}) == {}
+    assert await store.add("monday", {"usd": 0.25}, {"usd": 2}) == {"usd": 2.25}
+    assert await store.add("monday", {"usd": 0.5}, {"usd": 2}) == {"usd": 2.75}
+    assert await store.add("tuesday", {"usd": 1}, {}) == {"usd": 1}
+
+
+async def test_the_last_condition_is_kept(store):
+    assert await store.condition() is None
+    for condition in (Condition(1, "HTTP 503"), Condition(2, None, 9)):
+        await store.set_condition(condition.to_stored())
+    assert Condition.from_stored(await store.condition()) == Condition(2, None, 9)
+
+
+async def test_another_workers_spend_pauses_this_one_until_midnight(store):
+    now, stats = [DAY - 1], Stats()
+    spender = Spending(store, A_DOLLAR_A_TOKEN, stats, 10, FOREVER, lambda: now[0])
+    other = Spending(store, A_DOLLAR_A_TOKEN, Stats(), 10, FOREVER, lambda: now[0])
+    stats.usage = Usage(10)
+    assert (await is_admitted(spender), await is_admitted(other)) == (False, True)
+    await spender.sync()
+    await other.sync()
+    waiting = asyncio.create_task(other.room_for(Usage(1)).__aenter__())
+    assert not await is_admitted(other)
+    assert "daily cap of $10" in other.pause.reason
+
+    now[0] = DAY
+    await other.sync()
+    await waiting
+    assert (other.today_usd, other.pause.reason) == (0, None)
+
+
+async def test_calls_in_flight_count_at_their_worst_case(file_store):
+    spending = Spending(file_store, A_DOLLAR_A_TOKEN, Stats(), 10, FOREVER)
+    async with spending.room_for(Usage(10)):
+        assert not await is_admitted(spending)
+        assert spending.pause.reason is None
+    assert await is_admitted(spending)
+
+
+async def test_a_run_stops_at_the_cap_and_a_cap_needs_a_price(file_store):
+    stats = Stats()
+    spending = Spending(file_store, A_DOLLAR_A_TOKEN, stats, 10, patience=45)
+    stats.usage = Usage(10)
+    with pytest.raises(ServiceError, match="daily cap"):
+        await is_admitted(spending)
+    with pytest.raises(ConfigError, match=r"provider\.price"):
+        Spending(file_store, Provider(model="unlisted"), stats, 10, FOREVER)
+
+
+async def test_format_1_of_the_ledger(file_store, redis_store, redis_url, tmp_path):
+    for store in (file_store, redis_store):
+        stats = Stats()
+        spending = Spending(store, A_DOLLAR_A_TOKEN, stats, None, FOREVER, lambda: DAY)
+        stats.usage, stats.paid_records = Usage(3, 2), 1
+        await spending.sync()
+        await store.set_condition(Condition(1, "why", 2).to_stored())
+
+    totals = {"usd": 3, "input_tokens": 3, "output_tokens": 2, "paid_records": 1}
+    condition = b'{"seen_at": 1, "reason": "why", "held_until": 2}'
+    with closing(sqlite3.connect(tmp_path / "ledger.sqlite3")) as file, redis.Redis.from_url(redis_url) as server:
+        for period in ("1970-01-02", "total"):
+            query = "SELECT name, total FROM totals WHERE pipeline = 'cats' AND period = ?"
+            assert dict(file.execute(query, [period])) == totals
+            assert {
+                k.decode(): int(v) for k, v in server.hgetall(f"streamproc:v1:ledger:cats:{period}").items()
+            } == totals
+        assert file.execute("SELECT * FROM conditions").fetchall() == [("cats", condition)]
+        assert server.get("streamproc:v1:condition:cats") == condition

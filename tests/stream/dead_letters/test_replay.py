@@ -1,0 +1,66 @@
+"""What a replay must not send, with the order of events forced."""
+
+import pytest
+from confluent_kafka import TopicPartition
+
+from streamproc import RecordError, load_pipeline
+from streamproc.stream.dead_letters import replay as module
+from streamproc.stream.dead_letters.replay import read_standings, replay
+from streamproc.stream.envelopes import Envelopes, Incoming, pointer_to
+from streamproc.stream.sending import send_messages
+from streamproc.stream.tailing import open_reader, partitions_of, read_between
+
+
+@pytest.fixture
+async def pipeline(project, topics):
+    """With the records a, b and c in its input, and two dead letters for each; those for c lack the value."""
+    pipeline = load_pipeline(project.configure(kafka=topics.settings))
+    topics.send([(key, f"old {key}") for key in "abc"], partition=0)
+    async with open_reader(pipeline.kafka) as reader:
+        (first, *_) = sorted(await partitions_of(pipeline.kafka, [topics.source_topic]))
+        read = [Incoming.of(record) async for record in read_between(reader, {first: (0, 3)})]
+    a, b, c = (Envelopes(pipeline).dead_letter(message, RecordError("refusal", "no")) for message in read)
+    await send_messages(pipeline, [a, b, pointer_to(c)] * 2)
+    return pipeline
+
+
+def values(topics):
+    return [message.value for message in topics.read(topics.source_topic)]
+
+
+async def test_a_version_that_arrives_between_the_look_and_the_write_is_not_overtaken(pipeline, topics, monkeypatch):
+    send, newer = module._send_unless_overtaken, [("a", "new a")]
+
+    async def after_a_newer_version(*arguments):
+        if newer:
+            topics.send([newer.pop()], partition=0)
+        return await send(*arguments)
+
+    monkeypatch.setattr(module, "_send_unless_overtaken", after_a_newer_version)
+    assert [letter.key for letter in await replay(pipeline, await read_standings(pipeline))] == [b"b", b"c"]
+    assert values(topics) == [b"old a", b"old b", b"old c", b"new a", b"old b", b"old c"]
+
+
+async def test_two_replays_that_looked_at_the_same_time_send_once(pipeline, topics):
+    one, other = await read_standings(pipeline), await read_standings(pipeline)
+    assert (len(await replay(pipeline, one)), len(await replay(pipeline, other))) == (3, 0)
+    assert values(topics) == [b"old a", b"old b", b"old c"] * 2
+
+
+async def test_a_record_that_the_input_has_lost_or_deleted_is_not_replayed(pipeline, topics):
+    topics.send([("b", None)], partition=0)
+    for deleted in topics.admin.delete_records([TopicPartition(topics.source_topic, 0, 1)]).values():
+        deleted.result()
+    standings = await read_standings(pipeline)
+    assert {letter.key: standings[letter] for letter in standings.letters.values()} == {
+        b"a": "expired",
+        b"b": "superseded",
+        b"c": "waiting",
+    }
+
+
+async def test_offsets_of_a_recreated_topic_are_not_taken_for_the_old_records(pipeline, topics):
+    topics.delete(topics.source_topic)
+    topics.create(topics.source_topic, 1)
+    topics.send([(key, "other") for key in "xyz"])
+    assert await replay(pipeline, await read_standings(pipeline)) == []
