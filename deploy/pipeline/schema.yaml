@@ -1,0 +1,23 @@
+# Cats up for adoption. Replace these attributes with your own.
+attributes:
+  - key: id
+    description: The cat's reference number
+    mandatory: true
+  - key: breed
+    description: Breed
+  - key: age
+    description: Age in years
+    type: number
+  - key: colour
+    description: Main coat colour
+    fixedValues: [black, white, grey, ginger, brown, cream]
+  - key: body_length
+    description: Body length
+    type: number
+    unit: cm
+  - key: image_url
+    description: Web address of a photo
+    defaultValue: https://example.com/cats/no-photo.png
+  - key: summary
+    description: The cat's character in a few words
+    maxLength: 80
