@@ -67,7 +67,7 @@ services:
     <<: *service
     image: redis:8.2.2
     # Paid answers and the day's spend must survive a restart, and must not be evicted: a lost answer is paid for
-    # again, and a lost spend lifts the cap. A full Redis pauses the workers instead, and raises an alert.
+    # again, and a lost spend can lift the cap. A full Redis pauses the workers instead, and raises an alert.
     command: >-
       redis-server --appendonly yes --appendfsync everysec
       --maxmemory ${REDIS_MAXMEMORY:-1gb} --maxmemory-policy noeviction

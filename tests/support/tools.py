@@ -2,10 +2,12 @@
 
 import asyncio
 import fcntl
+import functools
 import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -56,6 +58,31 @@ def conda_program(package: str, program: str) -> Path:
             raise Unavailable(f"could not install {package} from conda-forge: {error}") from error
 
     return cached("conda-" + re.sub(r"\W+", "-", package), fill) / "bin" / program
+
+
+def promtool() -> Path:
+    """conda-forge's prometheus comes without it, so it is unpacked from Debian's package."""
+    return Path(shutil.which("promtool") or cached("promtool", _unpack_promtool) / "promtool")
+
+
+def _unpack_promtool(folder: Path) -> None:
+    if not shutil.which("apt-get"):
+        raise Unavailable("promtool is not on the PATH, and there is no apt-get to download it with")
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        scratch = Path(name)
+        # Package lists of our own need no root, and no earlier `apt-get update`.
+        (scratch / "lists" / "partial").mkdir(parents=True)
+        apt = ["apt-get", "-o", f"Dir::State::Lists={scratch / 'lists'}", "-o", f"Dir::Cache={scratch}"]
+        run = functools.partial(subprocess.run, cwd=scratch, capture_output=True, text=True)
+        errors = run([*apt, "update"]).stderr  # one broken source need not matter
+        for package in ("promtool", "prometheus"):  # newer releases give it a package of its own
+            errors += run([*apt, "download", package]).stderr
+            for archive in scratch.glob(f"{package}_*.deb"):
+                errors += run(["dpkg-deb", "--extract", archive, "files"]).stderr
+            if (program := scratch / "files/usr/bin/promtool").exists():
+                program.rename(folder / "promtool")
+                return
+    raise Unavailable(f"apt-get could not download promtool: {errors.strip()[-500:]}")
 
 
 def java() -> Path:
