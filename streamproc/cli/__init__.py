@@ -6,7 +6,7 @@ import sys
 import typer
 
 from streamproc.cli import dead_letters, demo, files, project, status, stream
-from streamproc.cli.common import ExitCode, errors
+from streamproc.cli.common import errors, exit_code_of
 from streamproc.errors import ConfigError, ServiceError
 
 # With the default of 700, imports and calls in flight are searched for cycles again and again.
@@ -39,4 +39,4 @@ def main() -> None:
         app(prog_name="streamproc")
     except (ConfigError, ServiceError) as error:
         errors.print(f"Error: {error}", soft_wrap=True)
-        sys.exit(ExitCode.BAD_INPUT if isinstance(error, ConfigError) else ExitCode.SERVICE)
+        sys.exit(exit_code_of(error))

@@ -1,7 +1,6 @@
 """What the commands share."""
 
 import asyncio
-import logging
 from collections.abc import Coroutine
 from enum import IntEnum
 from pathlib import Path
@@ -11,6 +10,9 @@ import typer
 import uvloop
 from rich.console import Console
 
+from streamproc.cli.logs import set_up_logging as set_up_logging
+from streamproc.errors import ConfigError, ServiceError
+
 _T = TypeVar("_T")
 
 # Without markup, so that brackets in records and messages stay text.
@@ -18,10 +20,10 @@ output = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 PipelineFile = Annotated[Path, typer.Argument(metavar="PIPELINE", help="The pipeline file.", show_default=False)]
-RecordsFile = Annotated[Path, typer.Argument(metavar="FILE", help="Records, as JSON Lines.", show_default=False)]
+RecordsFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="Records: .csv, .tsv, .xlsx, .json or .jsonl.", show_default=False)
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
-
-_CHATTY_LIBRARIES = ("aiokafka", "faust", "mode", "streamproc.stream.internals")
 
 
 class ExitCode(IntEnum):
@@ -35,8 +37,5 @@ def run_async(main: Coroutine[Any, Any, _T]) -> _T:
         return runner.run(main)
 
 
-def set_up_logging(level: int = logging.WARNING, *, timestamps: bool = False, verbose: bool = False) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s" if timestamps else "%(message)s")
-    logging.getLogger("streamproc").setLevel(level)
-    for library in _CHATTY_LIBRARIES:  # they log every retry of an outage that we report once
-        logging.getLogger(library).setLevel(logging.INFO if verbose else logging.CRITICAL)
+def exit_code_of(error: ConfigError | ServiceError) -> ExitCode:
+    return ExitCode.BAD_INPUT if isinstance(error, ConfigError) else ExitCode.SERVICE

@@ -4,12 +4,17 @@ import asyncio
 import gc
 import logging
 import signal
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamproc.cli.common import PipelineFile, RecordsFile, output, run_async, set_up_logging
+from streamproc.cli.common import PipelineFile, RecordsFile, exit_code_of, output, run_async
+from streamproc.cli.logs import JsonFormatter, LogFormat, TextFormatter, log_what_python_would_print, set_up_logging
 from streamproc.cli.rendering import plural
+from streamproc.errors import ConfigError, ServiceError
+
+if TYPE_CHECKING:
+    from streamproc.config.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
@@ -19,13 +24,31 @@ def worker(
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 9464,
     metrics_host: Annotated[str, typer.Option(help="0.0.0.0 serves metrics on all interfaces.")] = "127.0.0.1",
     verbose: Annotated[bool, typer.Option("--verbose", help="Also log what Faust and the Kafka client do.")] = False,
+    log_format: Annotated[LogFormat, typer.Option(help="json writes one object a line.")] = LogFormat.TEXT,
 ) -> None:
     """Extract the input topic's records, until SIGTERM or Ctrl-C. Start more to share the work."""
     from streamproc.config.loading import load_pipeline
-    from streamproc.stream.worker import running_worker
 
-    set_up_logging(logging.INFO, timestamps=True, verbose=verbose)
-    pipeline = load_pipeline(pipeline_file)
+    as_json = JsonFormatter() if log_format is LogFormat.JSON else None
+    set_up_logging(logging.INFO, as_json or TextFormatter(timestamps=True), verbose=verbose)
+    log_what_python_would_print()
+    try:
+        pipeline = load_pipeline(pipeline_file)
+        if as_json:
+            as_json.pipeline = pipeline.name
+        _run_worker(pipeline, metrics_host, metrics_port)
+    except (ConfigError, ServiceError) as error:
+        if not as_json:
+            raise
+        log.error("%s", str(error))
+        raise typer.Exit(exit_code_of(error)) from None
+    except Exception as error:  # typer would print it, with a text that may quote a record
+        log.critical("Stopped by an unexpected error: %s", error, exc_info=True)
+        raise typer.Exit(1) from None
+
+
+def _run_worker(pipeline: "Pipeline", metrics_host: str, metrics_port: int) -> None:
+    from streamproc.stream.worker import running_worker
 
     async def work() -> None:
         async with running_worker(pipeline, metrics_host, metrics_port) as running:

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, WithJsonSchema, field_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, TypeAdapter, ValidationError, WithJsonSchema, field_validator
 
 from streamproc.config.fields import EnvText
+from streamproc.config.kafka_security import Sasl, Tls
 from streamproc.schema.model import Strict
 
 _BROKER = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?")
@@ -34,6 +35,9 @@ class KafkaNames:
 class Kafka(Strict):
     brokers: EnvText
     """host:port, several separated by commas."""
+    tls: Tls | None = None
+    """true, or a section for a private authority or a client certificate."""
+    sasl: Sasl | None = None
     input_topic: TopicName | None = None
     """Default: NAME.source"""
     output_topic: TopicName | None = None
@@ -44,6 +48,8 @@ class Kafka(Strict):
     """With text, each message is the `text` field of a record."""
     partitions: PositiveInt = 4
     """For the input and output topics, if they have to be created."""
+    replication_factor: int | None = Field(None, gt=0, lt=2**15)
+    """For topics that have to be created. Default: 3, or the number of brokers if that is less."""
     session_timeout_seconds: float = Field(10, ge=2, le=300)
     """How long the group waits for a silent worker before others take its partitions."""
     drain_seconds: NonNegativeFloat = 20
@@ -60,7 +66,19 @@ class Kafka(Strict):
         addresses = [address.strip() for address in brokers.split(",")]
         if not all(map(_BROKER.fullmatch, addresses)):
             raise ValueError("must be host:port, several separated by commas, such as 127.0.0.1:9092")
+        if any(int(port[1]) > 65535 for address in addresses if (port := re.search(r":(\d+)$", address))):
+            raise ValueError("has a port above 65535")
         return ",".join(addresses)
+
+    @field_validator("tls", mode="before", json_schema_input_type=bool | Tls | None)
+    @classmethod
+    def _switch_or_section(cls, tls: object) -> object:
+        if isinstance(tls, dict | Tls):
+            return tls
+        try:
+            return Tls() if TypeAdapter(bool).validate_python(tls) else None
+        except ValidationError:
+            raise ValueError("must be true, false or a section such as {ca_file: ca.pem}") from None
 
     def names(self, pipeline: str) -> KafkaNames:
         return KafkaNames(

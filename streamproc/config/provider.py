@@ -27,6 +27,11 @@ class ProviderKind(StrEnum):
     LOCAL = "local"
 
 
+class Auth(StrEnum):
+    API_KEY = "api_key"
+    ENTRA_ID = "entra_id"
+
+
 class ChargeRule(StrEnum):
     """What a provider takes from the token limit when a call arrives."""
 
@@ -56,6 +61,8 @@ class Provider(Strict):
     model: EnvText = ""
     """For azure, the deployment. For local, a hub name or a GGUF file."""
     base_url: EnvText | None = None
+    auth: Auth = Auth.API_KEY
+    """Azure only: entra_id signs in with a managed identity, a service principal or the Azure CLI."""
     api_key_env: str | None = None
     """The name of the environment variable that holds the key."""
     api_version: EnvText | None = None
@@ -112,6 +119,10 @@ class Provider(Strict):
             raise ValueError("of kind local starts its own server. Remove base_url, or use `kind: openai`")
         if self.api_version and self.kind is not ProviderKind.AZURE:
             raise ValueError("has api_version, which only azure takes. Remove it, or use `kind: azure`")
+        if self.auth is Auth.ENTRA_ID and self.kind is not ProviderKind.AZURE:
+            raise ValueError("has `auth: entra_id`, which only azure takes. Remove it, or use `kind: azure`")
+        if self.auth is Auth.ENTRA_ID and self.api_key_env:
+            raise ValueError("has both `auth: entra_id` and api_key_env. Remove one")
         return self
 
     @property

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -13,11 +13,13 @@ import httpx2
 import openai
 
 from streamproc import jsontext
-from streamproc.config.provider import Provider, ProviderKind
+from streamproc.config.provider import Auth, Provider, ProviderKind
 from streamproc.errors import ConfigError
 from streamproc.llm.dialect import Dialect
+from streamproc.llm.entra import EntraId
 from streamproc.llm.messages import Request
-from streamproc.llm.outcomes import Outcome, ProviderFault, Rejected, read_outcome
+from streamproc.llm.outcomes import OperatorFault, Outcome, ProviderFault, Rejected, read_outcome
+from streamproc.llm.quoting import without_record
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ def address_of(provider: Provider) -> str:
 
 
 def api_key_of(provider: Provider) -> str:
-    if provider.kind is ProviderKind.LOCAL:
+    if provider.kind is ProviderKind.LOCAL or provider.auth is Auth.ENTRA_ID:
         return _NO_KEY
     is_azure = provider.kind is ProviderKind.AZURE
     variable = provider.api_key_env or ("AZURE_OPENAI_API_KEY" if is_azure else "OPENAI_API_KEY")
@@ -52,7 +54,7 @@ def api_key_of(provider: Provider) -> str:
 
 
 def quota_id(provider: Provider) -> str:
-    """The same for all pipelines that draw on one rate limit: one endpoint, key and model."""
+    """The same for all pipelines that draw on one rate limit: one endpoint, key and model. No token is in it."""
     return hashlib.sha256(jsontext.to_bytes([address_of(provider), api_key_of(provider), provider.model])).hexdigest()
 
 
@@ -61,12 +63,21 @@ class Endpoint:
         self._provider = provider
         self._dialect = Dialect.usual_for(provider)
         self._key = api_key_of(provider)
-        self._sdk = _new_sdk(provider, local_url or address_of(provider), self._key)
+        self._entra = EntraId() if provider.auth is Auth.ENTRA_ID else None
+        self._sdk = _new_sdk(provider, local_url or address_of(provider), self._token if self._entra else self._key)
 
     async def close(self) -> None:
         await self._sdk.close()
+        if self._entra:
+            await self._entra.close()
 
     async def send(self, request: Request) -> Response:
+        if self._entra:  # here and not inside the SDK's call, so that a failure is not taken for the model's
+            token = await self._entra.token()
+            if not isinstance(token, str):
+                return Response(token)
+            self._key = token
+        key = self._key
         dialect = self._dialect
         # A lone surrogate cannot be sent, and its escape is refused: it becomes "?".
         content = jsontext.to_text(dialect.body(request, self._provider)).encode(errors="replace")
@@ -82,17 +93,25 @@ class Endpoint:
         except (openai.APIConnectionError, aiohttp.ClientError) as error:
             return Response(_connection_fault(error, self._sdk.base_url.netloc.decode()))
 
-        outcome = read_outcome(response.status_code, response.content, self._key)
+        outcome = read_outcome(response.status_code, response.content, key)
+        if self._entra and response.status_code == 401:
+            outcome = OperatorFault("the Entra ID token was refused (HTTP 401); check the identity's tenant and role")
+        if isinstance(outcome, OperatorFault):
+            outcome = OperatorFault(without_record(outcome.reason, request))
         if isinstance(outcome, Rejected) and dialect is self._dialect:
             self._learn_from(outcome, request)
         if isinstance(outcome, Rejected) and dialect is not self._dialect:  # by this call, or by another in flight
             return Response(None, response.headers)
         return Response(outcome, response.headers)
 
+    async def _token(self) -> str:
+        return self._key
+
     def _learn_from(self, rejection: Rejected, request: Request) -> None:
         plainer = self._dialect.after(rejection, request) or self._dialect
         if plainer.formats != self._dialect.formats:
-            log.warning("The provider refused the response format (%s). Using a plainer one.", rejection.reason)
+            reason = without_record(rejection.reason, request)
+            log.warning("The provider refused the response format (%s). Using a plainer one.", reason)
         self._dialect = plainer
 
 
@@ -106,7 +125,7 @@ def _connection_fault(error: BaseException, address: str) -> ProviderFault:
     return ProviderFault(f"the connection to {address} broke{detail}")
 
 
-def _new_sdk(provider: Provider, url: str, key: str) -> openai.AsyncOpenAI:
+def _new_sdk(provider: Provider, url: str, key: str | Callable[[], Awaitable[str]]) -> openai.AsyncOpenAI:
     http_client = openai.DefaultAioHttpClient()
     timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
     # No retries in the SDK: they would bypass the bucket.
@@ -115,7 +134,8 @@ def _new_sdk(provider: Provider, url: str, key: str) -> openai.AsyncOpenAI:
             azure_endpoint=url.removesuffix("/v1").removesuffix("/openai"),
             azure_deployment=provider.model,
             api_version=provider.api_version,
-            api_key=key,
+            api_key=key if isinstance(key, str) else None,
+            azure_ad_token_provider=None if isinstance(key, str) else key,
             max_retries=0,
             timeout=timeout,
             http_client=http_client,

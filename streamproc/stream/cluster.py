@@ -6,20 +6,34 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import (
+    InvalidReplicationFactorError,
+    KafkaError,
+    TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+    for_code,
+)
 
 from streamproc.config.kafka import Kafka
 from streamproc.config.pipeline import LONGEST_WINDOW_SECONDS, Pipeline
 from streamproc.errors import ServiceError
+from streamproc.stream.credentials import security_settings
+from streamproc.stream.diagnosis import diagnose
 
 LARGEST_MESSAGE_BYTES = 16 << 20
-_REACH_SECONDS = 15
+_REACH_SECONDS = 10
 _STOP_SECONDS = 3
 _USUAL_REPLICAS = 3
+_CHECK_ACLS = "Check the ACLs of this user"
+_CREATION_REMEDIES = {
+    InvalidReplicationFactorError.errno: "Check kafka.replication_factor",
+    TopicAuthorizationFailedError.errno: f"{_CHECK_ACLS}: a topic that it may not describe looks missing",
+}
 
 
 def client_settings(kafka: Kafka) -> dict[str, Any]:
-    return {"bootstrap_servers": kafka.brokers, "client_id": "streamproc", "request_timeout_ms": 20_000}
+    basics = {"bootstrap_servers": kafka.brokers, "client_id": "streamproc", "request_timeout_ms": 20_000}
+    return basics | security_settings(kafka)
 
 
 def describe(error: BaseException) -> str:
@@ -40,7 +54,11 @@ async def reaching(kafka: Kafka) -> AsyncIterator[None]:
     try:
         yield
     except (KafkaError, OSError) as error:
-        raise ServiceError(f"Kafka at {kafka.brokers} refused or cannot be reached: {describe(error)}") from None
+        if "AuthorizationFailed" in type(error).__name__:  # one class for each kind of resource, with no common base
+            problem = f"denied access: {describe(error)}. {_CHECK_ACLS}"
+        else:
+            problem = await diagnose(kafka) or f"refused or cannot be reached: {describe(error)}"
+        raise ServiceError(f"Kafka at {kafka.brokers} {problem}") from None
 
 
 @asynccontextmanager
@@ -66,7 +84,8 @@ async def create_missing_topics(pipeline: Pipeline) -> None:
             for name, code, *detail in (await admin.create_topics(missing)).topic_errors:
                 if code not in (0, TopicAlreadyExistsError.errno):  # another worker may have been quicker
                     reason = next(filter(None, detail), for_code(code).__name__)
-                    raise ServiceError(f"Kafka refused to create the topic {name}: {reason} Create it yourself")
+                    remedy = _CREATION_REMEDIES.get(code, "Create it yourself")
+                    raise ServiceError(f"Kafka refused to create the topic {name}: {reason.rstrip('.')}. {remedy}")
 
 
 async def delete_topics(pipeline: Pipeline) -> None:
@@ -76,7 +95,8 @@ async def delete_topics(pipeline: Pipeline) -> None:
 
 async def _missing(admin: AIOKafkaAdminClient, pipeline: Pipeline) -> list[NewTopic]:
     existing = set(await admin.list_topics())
-    replicas = min(_USUAL_REPLICAS, len((await admin.describe_cluster())["brokers"]))
+    brokers = len((await admin.describe_cluster())["brokers"])
+    replicas = pipeline.require_kafka().replication_factor or min(_USUAL_REPLICAS, brokers)
     return [topic for topic in _needed(pipeline, replicas) if topic.name not in existing]
 
 

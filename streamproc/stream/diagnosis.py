@@ -1,0 +1,107 @@
+"""Finds out why the cluster cannot be used.
+
+For a wrong address, authority, password or protocol alike, aiokafka raises "Unable to bootstrap". So this connects
+once more, and looks at which step fails and how.
+"""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Iterable
+from typing import Any
+
+from aiokafka.conn import AIOKafkaConnection, collect_hosts
+from aiokafka.errors import (
+    IllegalSaslStateError,
+    KafkaError,
+    SaslAuthenticationFailed,
+    UnsupportedSaslMechanismError,
+)
+from aiokafka.protocol.metadata import MetadataRequest
+
+from streamproc.config.kafka import Kafka
+from streamproc.stream.credentials import security_settings
+
+_ANSWER_SECONDS = 4
+
+_Address = tuple[str, int]
+
+
+class _Finding(Exception):  # noqa: N818 - the answer that was sought, not a fault
+    def __init__(self, text: str, *, is_there: bool = True) -> None:
+        super().__init__(text)
+        self.is_there = is_there
+
+
+async def diagnose(kafka: Kafka) -> str | None:
+    """The rest of a sentence that begins "Kafka at ADDRESS". None if the cluster can be used after all."""
+    try:
+        advertised = await _ask_all(kafka, [(host, port) for host, port, _ in collect_hosts(kafka.brokers)])
+    except _Finding as finding:
+        return str(finding)
+    try:
+        await _ask_all(kafka, advertised)
+    except _Finding as finding:
+        places = ",".join(f"{host}:{port}" for host, port in advertised)
+        problem = finding if finding.is_there else "cannot be reached. Check the brokers' advertised.listeners"
+        return f"sends its clients on to {places}, which {problem}"
+    return None
+
+
+async def _ask_all(kafka: Kafka, addresses: Iterable[_Address]) -> list[_Address]:
+    """The brokers that any of these names. If none does, one that refuses us says more than one that is down."""
+    findings = []
+    for answer in await asyncio.gather(*(_ask(kafka, *address) for address in addresses)):
+        if not isinstance(answer, _Finding):
+            return answer
+        findings.append(answer)
+    if findings:
+        raise max(findings, key=lambda finding: finding.is_there)
+    return []
+
+
+async def _ask(kafka: Kafka, host: str, port: int) -> list[_Address] | _Finding:
+    connection = AIOKafkaConnection(host, port, client_id="streamproc", **security_settings(kafka))
+    is_greeted = False
+    try:
+        async with asyncio.timeout(_ANSWER_SECONDS):
+            await connection.connect()
+            is_greeted = True
+            metadata: Any = await connection.send(MetadataRequest([]))
+    except (KafkaError, OSError) as error:
+        if is_greeted and not kafka.sasl and not isinstance(error, TimeoutError):
+            return _Finding("hangs up on a client that has not logged in. Add a kafka.sasl section")
+        return _refusal(kafka, error) or _silence(error)
+    finally:
+        connection.close()
+    return [(broker[1], broker[2]) for broker in metadata.brokers]
+
+
+def _refusal(kafka: Kafka, error: Exception) -> _Finding | None:
+    match error:
+        case ssl.SSLCertVerificationError():
+            reason = error.verify_message.rstrip(".")
+            remedy = "Use the name in the certificate" if "mismatch" in reason else "Check kafka.tls.ca_file"
+            return _Finding(f"has a certificate that cannot be trusted ({reason}). {remedy}")
+        case SaslAuthenticationFailed():
+            return _Finding("refused the user name or password. Check them, and the mechanism, in kafka.sasl")
+        case UnsupportedSaslMechanismError():
+            return _Finding("does not offer this way to log in. Check kafka.sasl.mechanism")
+        case IllegalSaslStateError():
+            return _Finding("takes no login on this port. Remove kafka.sasl, or check the port")
+        case ssl.SSLError() | ConnectionResetError() if kafka.tls:
+            return _Finding("broke off the TLS handshake. Check that this port speaks TLS, and kafka.tls.cert_file")
+        case KafkaError() if kafka.tls:  # in TLS 1.3, a client learns only after the handshake that it was refused
+            return _Finding(
+                "hung up after the TLS handshake. If it wants a client certificate, check kafka.tls.cert_file"
+            )
+        case KafkaError():
+            return _Finding("hung up without an answer. If this port speaks TLS, add kafka.tls; else check the port")
+    return None
+
+
+def _silence(error: Exception) -> _Finding:
+    if isinstance(error, TimeoutError):
+        return _Finding("gives no answer. Check kafka.brokers, kafka.tls and any firewall", is_there=False)
+    reason = "the host name is unknown" if isinstance(error, socket.gaierror) else "nothing takes a connection there"
+    return _Finding(f"cannot be reached: {reason}. Check kafka.brokers", is_there=False)
