@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
+from confluent_kafka import ConsumerGroupState
 
 from streamproc import load_pipeline
 from streamproc.extraction.prompts import Prompts
@@ -56,7 +57,8 @@ class Arena:
     def wait_for_group(self, members):
         def settled():
             group = self.topics.admin.describe_consumer_groups([self.topics.group])[self.topics.group]
-            return not group.exception() and sum(bool(m.assignment.topic_partitions) for m in group.result().members)
+            is_stable = not group.exception() and group.result().state == ConsumerGroupState.STABLE
+            return is_stable and len(group.result().members)
 
         wait_until(lambda: settled() == members, 120, f"{members} members in the group", interval=0.5)
 

@@ -5,6 +5,7 @@ written, counted or committed under the next.
 """
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from streamproc.tasks import cancel_and_wait, spawn
 log = logging.getLogger(__name__)
 
 _FETCH_SECONDS = 0.25
+_END_OFFSETS_SECONDS = 2
 _HAND_OVER_STEP_SECONDS = 3
 
 
@@ -58,7 +60,8 @@ class Tenure:
         self._workload = Workload(parts.handler, parts.concurrency, fail)
         self._fetched: dict[Message, tuple[Incoming, Span]] = {}
         self._saver: asyncio.Task[None] | None = None
-        self._committer: asyncio.Task[None] | None = None
+        self._background: list[asyncio.Task[None]] = []
+        self._end_offsets: dict[int, int] = {}
         self._fetcher = spawn(self._restore_and_fetch(start_over), fail)
 
     @property
@@ -67,8 +70,7 @@ class Tenure:
 
     @property
     def lag(self) -> int:
-        progress, end_offset = self._checkpoints.progress, self._parts.group.end_offset
-        return sum(progress[partition].lag(end_offset(partition) or 0) for partition in progress)
+        return sum(self._checkpoints.progress[partition].lag(end) for partition, end in self._end_offsets.items())
 
     def accept(self, message: Message) -> None:
         """Called by the agent. A message that an earlier tenure fetched is passed over, and will be fetched again."""
@@ -92,7 +94,7 @@ class Tenure:
         if self._saver:
             self._checkpoints.want_last_save()
             await asyncio.wait([self._saver], timeout=patience)
-        await cancel_and_wait([self._saver, self._committer])
+        await cancel_and_wait([self._saver, *self._background])
         # 3. Commit, while the group still takes us for the owner.
         if self._saver and patience:
             await self._checkpoints.commit_once()
@@ -106,7 +108,9 @@ class Tenure:
         for partition, progress in self._checkpoints.progress.items():
             group.seek(partition, progress.next_offset)
         self._saver = spawn(self._checkpoints.keep_saving(), self._fail)
-        self._committer = spawn(self._checkpoints.keep_committing(), self._fail)
+        self._background = [
+            spawn(work, self._fail) for work in (self._checkpoints.keep_committing(), self._watch_ends())
+        ]
         log.info("Working on partitions %s of %s.", partitions, group.topic)
         while True:
             try:
@@ -118,6 +122,12 @@ class Tenure:
                 continue
             for message in self._register(records):
                 await self._parts.feed.push(message)
+
+    async def _watch_ends(self) -> None:
+        while True:
+            with contextlib.suppress(KafkaError):  # the commits meet the same outage, and report it
+                self._end_offsets = await self._parts.group.end_offsets(self.partitions)
+            await asyncio.sleep(_END_OFFSETS_SECONDS)
 
     def _register(self, records: list[Any]) -> list[Message]:
         """Books every record before any is handed on. If one went missing after this, commits would stop at it."""

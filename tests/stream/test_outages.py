@@ -52,13 +52,15 @@ def test_a_provider_outage_longer_than_the_session(project, provider, topics, re
     wait_until_it_says(worker, "HTTP 503")
     provider.answer = lambda call: api_error(429, "billing_hard_limit_reached", type="insufficient_quota")
     wait_until_it_says(worker, "no credit")
+    topics.send(records(50, keys=20, start=200))
     time.sleep(topics.settings["session_timeout_seconds"] + 1)
     assert worker.metric("streamproc_provider_state", state="unavailable") == 1
+    assert worker.metric("streamproc_lag_records") == 250, "also of what arrives while it fetches nothing"
     assert len(provider.calls) < 16 + 30, "a paused worker only probes"
     provider.answer = echo
 
-    assert_window_counts(200, topics, worker)
-    assert_nothing_lost_or_reordered(topics, 200)
+    assert_window_counts(250, topics, worker)
+    assert_nothing_lost_or_reordered(topics, 250)
     assert worker.log().count("Working on partitions") == 1, "it stayed in its group"
 
 

@@ -82,16 +82,14 @@ class Group:
 
     def position(self, partition: int) -> int | None:
         """Without waiting, so that no record can be fetched between a fetch and this answer."""
-        state = self._state(partition)
+        assignment = self._consumer._subscription.subscription.assignment
+        state = assignment.state_value(self._tp(partition)) if assignment else None
         return state.position if state and state.has_valid_position else None
 
-    def end_offset(self, partition: int) -> int | None:
-        state = self._state(partition)
-        return state.lso if state else None
-
-    def _state(self, partition: int) -> Any:
-        assignment = self._consumer._subscription.subscription.assignment
-        return assignment.state_value(self._tp(partition)) if assignment else None
+    async def end_offsets(self, partitions: Iterable[int]) -> dict[int, int]:
+        """Asked for, since those that come with fetches go stale while the worker is paused."""
+        found = await self._consumer.end_offsets([*map(self._tp, partitions)])
+        return {tp.partition: offset for tp, offset in found.items()}
 
     def _tp(self, partition: int) -> Any:
         return TopicPartition(self.topic, partition)
