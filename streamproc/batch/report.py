@@ -5,10 +5,15 @@ from dataclasses import asdict, dataclass, field
 
 from streamproc.config.pipeline import Pipeline
 from streamproc.errors import RecordError
-from streamproc.extraction.result import Result, marks_of
+from streamproc.extraction.result import Result, details_of
 from streamproc.jsontext import JsonObject
+from streamproc.llm.messages import Usage
 from streamproc.quality.counts import Counts
 from streamproc.quality.dqi import Quality, assess
+
+_REJECTED_VALUES_NAMED = 10
+_REJECTED_VALUES_KEPT = 1000
+_LONGEST_REJECTED_VALUE = 200
 
 
 @dataclass
@@ -16,6 +21,10 @@ class Report:
     pipeline: Pipeline
     counts: Counts = field(default_factory=Counts)
     failures: Counter[str] = field(default_factory=Counter)
+    flags: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By key and fault."""
+    rejected: dict[str, Counter[str]] = field(default_factory=dict)
+    usage_without_cache: Usage = field(default_factory=Usage)
     cached: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -27,7 +36,12 @@ class Report:
         if isinstance(outcome, RecordError):
             self.failures[outcome.cause] += 1
             return
-        self.counts.count(marks_of(outcome))
+        details = details_of(outcome)
+        self.counts.count(details.marks)
+        self.usage_without_cache += details.usage
+        self.flags.update((key, fault) for key, faults in outcome.faults.items() for fault in faults)
+        for key, value in details.rejected:
+            self._note_rejected(self.rejected.setdefault(key, Counter()), value[:_LONGEST_REJECTED_VALUE])
         self.cached += outcome.cached
         self.input_tokens += outcome.input_tokens
         self.output_tokens += outcome.output_tokens
@@ -36,10 +50,22 @@ class Report:
     def quality(self) -> Quality:
         return assess(self.counts, self.pipeline)
 
+    @property
+    def most_rejected(self) -> dict[str, dict[str, int]]:
+        return {key: dict(values.most_common(_REJECTED_VALUES_NAMED)) for key, values in self.rejected.items()}
+
+    @staticmethod
+    def _note_rejected(values: Counter[str], value: str) -> None:
+        values[value] += 1
+        if len(values) > 2 * _REJECTED_VALUES_KEPT:  # the rare ones go, so that memory stays flat
+            for rare, _ in values.most_common()[_REJECTED_VALUES_KEPT:]:
+                del values[rare]
+
     def to_json(self) -> JsonObject:
         return asdict(self.quality) | {
             "failed": self.failures.total(),
             "failures": dict(self.failures),
+            "rejected_values": self.most_rejected,
             "cached": self.cached,
             "tokens": {"input": self.input_tokens, "output": self.output_tokens},
             "cost_usd": self.cost_usd,

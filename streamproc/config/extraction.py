@@ -4,11 +4,13 @@ import json
 from enum import StrEnum
 from typing import Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from streamproc.config.fields import RelativePath
 from streamproc.config.provider import Provider
 from streamproc.config.template_grammar import check_template
 from streamproc.jsontext import JsonObject
+from streamproc.notation.locale import Locale
 from streamproc.schema.model import Strict
 
 
@@ -35,6 +37,14 @@ class Extraction(Strict):
     """A frozen, edited copy of the target format, as JSON."""
     on_invalid: OnInvalid = OnInvalid.KEEP
     """What becomes of a value that still breaks a rule after the repair call."""
+    locale: str | None = None
+    """How to read 1.299 and 03/04/2026: en-US, en-GB, de and the like. Without it they are flagged."""
+    examples: RelativePath | None = None
+    """A file of {"record", "result"} lines."""
+    examples_shown: int = Field(4, ge=0, le=50)
+    """How many of them, the most similar, go with each record."""
+    known_values: bool = False
+    """Correct the model's texts by the phrases that the examples label."""
     include_meta: bool = False
     """Add metadata to each result under `_meta`."""
 
@@ -53,6 +63,18 @@ class Extraction(Strict):
     def _is_a_template(cls, text: str) -> str:
         check_template(text)
         return text
+
+    @field_validator("locale")
+    @classmethod
+    def _is_a_locale(cls, name: str | None) -> str | None:
+        Locale.named(name)
+        return name
+
+    @model_validator(mode="after")
+    def _known_values_have_examples(self) -> Self:
+        if self.known_values and not self.examples:
+            raise ValueError("has known_values, which are learned from examples. Add `examples: FILE`")
+        return self
 
     @model_validator(mode="after")
     def _prompts_can_see_the_record(self) -> Self:

@@ -1,38 +1,64 @@
-"""Code, not the model, decides whether a value fits its attribute."""
+"""Code, not the model, decides whether a value fits its attribute, and whether the source supports it."""
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from streamproc.extraction.evidence import Evidence, Kind, find_quote
 from streamproc.extraction.placeholders import is_placeholder
+from streamproc.extraction.rereading import Reading, equivalent_of_text, reread_date, reread_number
 from streamproc.extraction.source import Source
-from streamproc.jsontext import to_text
-from streamproc.schema.model import Attribute, squeeze
+from streamproc.jsontext import as_text, to_text
+from streamproc.notation.locale import Locale
+from streamproc.schema.model import NUMERIC_TYPES, Attribute, EvidenceRule, squeeze
 from streamproc.schema.rules import Faults, Rule, faults_of
-from streamproc.schema.types import ConversionError, Value, convert, is_filled
+from streamproc.schema.types import AttributeType, ConversionError, Scalar, Value, convert, is_filled
+
+_NO_LOCALE = Locale()
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """A value as it will be written, or None, and the rules that it breaks."""
+    """A value as it will be written, or None; the rules that it breaks; and what supports it."""
 
     value: Value | None = None
     faults: Faults = field(default_factory=dict)
+    evidence: Evidence | None = None
+
+    @property
+    def can_be_repaired(self) -> bool:
+        """Not if the source is ambiguous: the model could only guess again."""
+        return bool(self.faults) and Rule.AMBIGUOUS not in self.faults
 
 
-def judge(attribute: Attribute, answer: object, source: Source) -> Verdict:
+def judge(attribute: Attribute, answer: object, source: Source, locale: Locale = _NO_LOCALE) -> Verdict:
     if isinstance(answer, list):
         answer = [item for item in answer if is_filled(item) and not is_placeholder(item, attribute, source)]
+        answer = answer[0] if len(answer) == 1 and attribute.type is not AttributeType.LIST else answer
     if not is_filled(answer) or is_placeholder(answer, attribute, source):
         return Verdict()
     try:
-        value = _respelled(convert(answer, attribute.type), attribute)
+        verdict = _converted(attribute, answer, source, locale)
     except ConversionError as error:
         outside_list = {Rule.VALUE_LIST: "must be one of its fixedValues"} if attribute.fixed_values else {}
-        return Verdict(flattened(answer), {Rule.TYPE: str(error)} | outside_list)
-    faults = faults_of(attribute, value)
-    if faults and value == attribute.default_value:  # a default may lie outside the rules, and needs no repair
+        verdict = Verdict(flattened(answer), {Rule.TYPE: str(error)} | outside_list)
+    if verdict.faults and verdict.value == attribute.default_value:  # a default may lie outside the rules
         return Verdict()
-    return Verdict(value, faults)
+    if attribute.evidence is EvidenceRule.NONE or verdict.value is None:
+        return replace(verdict, evidence=None)
+    return replace(verdict, evidence=verdict.evidence or _evidence(attribute, verdict, verdict.value, source, locale))
+
+
+def without_unsupported(attribute: Attribute, verdict: Verdict) -> Verdict:
+    """Applies `evidence: required`. Of a list, the supported items stay."""
+    evidence = verdict.evidence
+    if attribute.evidence is not EvidenceRule.REQUIRED or not evidence or evidence.kind is not Kind.UNSUPPORTED:
+        return verdict
+    items = zip(verdict.value, evidence.items, strict=True) if isinstance(verdict.value, list) else ()
+    kept = [(item, found) for item, found in items if found.kind is not Kind.UNSUPPORTED]
+    if not kept:
+        return Verdict()
+    value = [item for item, _ in kept]
+    return Verdict(value, faults_of(attribute, value), Evidence.of_list([found for _, found in kept]))
 
 
 def with_fallback(attribute: Attribute, verdict: Verdict) -> Verdict:
@@ -40,7 +66,8 @@ def with_fallback(attribute: Attribute, verdict: Verdict) -> Verdict:
     if verdict.value is not None:
         return verdict
     if attribute.default_value is not None:
-        return Verdict(copy(attribute.default_value), faults_of(attribute, attribute.default_value))
+        evidence = None if attribute.evidence is EvidenceRule.NONE else Evidence(Kind.DEFAULT)
+        return Verdict(copy(attribute.default_value), faults_of(attribute, attribute.default_value), evidence)
     return Verdict("" if attribute.mandatory else None)
 
 
@@ -51,6 +78,42 @@ def flattened(value: object) -> Value | None:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return [*value]
     return to_text(value)
+
+
+def _converted(attribute: Attribute, answer: object, source: Source, locale: Locale) -> Verdict:
+    if attribute.type in NUMERIC_TYPES:
+        reading = reread_number(answer, attribute.unit, source, locale)
+    elif attribute.type is AttributeType.DATE:
+        reading = reread_date(answer, source, locale)
+    else:
+        value = _respelled(convert(answer, attribute.type), attribute)
+        return Verdict(value, faults_of(attribute, value))
+    if len(reading.values) > 1:
+        return _ambiguous(answer, reading)
+    value = convert(reading.values[0], attribute.type)
+    return Verdict(value, faults_of(attribute, value), reading.evidence)
+
+
+def _ambiguous(answer: object, reading: Reading) -> Verdict:
+    """The model's answer stays as it gave it, flagged. Code does not choose between the readings."""
+    faults = {Rule.AMBIGUOUS: f"can be read as {' or '.join(map(str, reading.values))}; set extraction.locale"}
+    if answer not in reading.values:
+        faults[Rule.TYPE] = "is not converted"
+    return Verdict(flattened(answer), faults, reading.evidence)
+
+
+def _evidence(attribute: Attribute, verdict: Verdict, value: Value, source: Source, locale: Locale) -> Evidence:
+    def of_item(item: Scalar) -> Evidence:
+        # A number or date that was read, but not found, must not pass because its digits occur somewhere.
+        is_text = attribute.type not in (*NUMERIC_TYPES, AttributeType.DATE) or Rule.TYPE in verdict.faults
+        text = as_text(item)
+        if is_text and (found := find_quote(text, source) or equivalent_of_text(text, source, locale)):
+            return found
+        if item in attribute.allowed or (isinstance(item, bool) and attribute.type is AttributeType.BOOLEAN):
+            return Evidence(Kind.CHOSEN)
+        return Evidence(Kind.DEFAULT if value == attribute.default_value else Kind.UNSUPPORTED)
+
+    return Evidence.of_list([*map(of_item, value)]) if isinstance(value, list) else of_item(value)
 
 
 def _respelled(value: Value, attribute: Attribute) -> Value:

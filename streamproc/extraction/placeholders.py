@@ -33,6 +33,6 @@ def is_placeholder(value: object, attribute: Attribute, source: Source) -> bool:
 def _occurs_in(phrase: str, source: Source) -> bool:
     """As words of their own; a dash or question mark only as a whole field, since any text may hold one."""
     if not any(character.isalpha() for character in phrase):
-        return any(phrase == text.strip() for _, text in source.fields)
+        return any(phrase == field.text.strip() for field in source.fields)
     words = r"\s*".join(map(re.escape, phrase.replace(".", ". ").split()))
-    return any(re.search(rf"(?<!\w){words}(?!\w)", text, re.IGNORECASE) for _, text in source.fields)
+    return any(re.search(rf"(?<!\w){words}(?!\w)", field.text, re.IGNORECASE) for field in source.fields)

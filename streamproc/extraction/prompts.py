@@ -1,7 +1,8 @@
 """Turns a record into a request. Whatever is the same for all records comes first, so providers can cache it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from streamproc import jsontext
 from streamproc.config.pipeline import Pipeline
@@ -11,6 +12,9 @@ from streamproc.jsontext import JsonObject
 from streamproc.llm.messages import Message, Request
 from streamproc.schema.rules import Faults
 
+if TYPE_CHECKING:
+    from streamproc.extraction.examples.library import Library
+
 _INSTRUCTIONS = """\
 You read one source record and fill in the attributes of a target format.
 
@@ -18,7 +22,7 @@ Each entry of the target format has a key, a description of what belongs there, 
 - type: the JSON type of the value. A date is written YYYY-MM-DD. Without a type, the value is a string.
 - fixedValues: the only allowed values. Copy the one that fits, letter for letter.
 - pattern: a regular expression. Reformat the value until all of it matches.
-- unit: give the number in this unit.
+- unit: copy the quantity as the record has it, with its own unit, as a string. Do not convert it.
 - minimum, maximum, maxLength: bounds for the value.
 - mandatory: look with special care.
 - defaultValue: is filled in later. Do not write it yourself.
@@ -42,7 +46,8 @@ def default_system_prompt(*, filter_to_schema: bool) -> str:
 
 
 class Prompts:
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, *, evaluating: bool = False) -> None:
+        """While `evaluating`, no record is shown itself as an example."""
         settings, target = pipeline.extraction, pipeline.target_format
         system = settings.system_prompt or default_system_prompt(filter_to_schema=settings.filter_to_schema)
         user = settings.user_prompt or DEFAULT_USER_PROMPT
@@ -56,10 +61,10 @@ class Prompts:
         self._output_cap = pipeline.require_provider().max_output_tokens or output_cap(
             target.attributes, other_keys=other_keys
         )
-        rules = [
-            a.model_dump(exclude_defaults=True) for a in (*pipeline.require_schema().attributes, *target.attributes)
-        ]
-        described = [system, user, self._target_format, rules, other_keys, sorted(self._shown), settings.on_invalid]
+        self.library = _library(pipeline, self.visible_part)
+        self._examples_shown = settings.examples_shown
+        self._evaluating = evaluating
+        described = [system, user, self._target_format, _rules(pipeline), self.library and self.library.digest]
         self.fingerprint = hashlib.sha256(jsontext.to_bytes(described)).hexdigest()[:16]
 
     def visible_part(self, record: JsonObject) -> JsonObject:
@@ -72,12 +77,35 @@ class Prompts:
         context = self._context(visible)
         messages: tuple[Message, ...] = (
             {"role": "system", "content": self._fixed_system or self._system.render(context)},
+            *self._example_turns(visible),
             {"role": "user", "content": self._user.render(context)},
         )
         return Request(messages, self._output_cap, self._response_format, self.fingerprint)
 
+    def _example_turns(self, visible: JsonObject) -> Iterator[Message]:
+        if self.library and self._examples_shown:
+            for example in self.library.choose(visible, self._examples_shown, without_twins=self._evaluating):
+                yield {"role": "user", "content": self._user.render(self._context(example.record))}
+                yield {"role": "assistant", "content": jsontext.to_text(example.answer)}
+
     def _context(self, record: JsonObject) -> JsonObject:
         return {"targetFormat": self._target_format, "sourceRecord": jsontext.to_text(record), "record": record}
+
+
+def _library(pipeline: Pipeline, visible_part: Callable[[JsonObject], JsonObject]) -> "Library | None":
+    if pipeline.extraction.examples is None:
+        return None
+    from streamproc.extraction.examples.library import Library  # only examples need numpy
+
+    return Library(pipeline.extraction.examples, pipeline.target_format.attributes, visible_part)
+
+
+def _rules(pipeline: Pipeline) -> list[JsonObject]:
+    """All else that decides a result's values. Defaults are left out, so a new setting changes no fingerprint."""
+    attributes = (*pipeline.require_schema().attributes, *pipeline.target_format.attributes)
+    deciding = {"filter_to_schema", "source_attributes", "on_invalid", "locale", "examples_shown", "known_values"}
+    settings = pipeline.extraction.model_dump(include=deciding, exclude_defaults=True)
+    return [settings, *(attribute.model_dump(exclude_defaults=True) for attribute in attributes)]
 
 
 def repair_question(faults: Mapping[str, Faults]) -> str:

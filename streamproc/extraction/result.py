@@ -3,8 +3,21 @@
 from dataclasses import dataclass, field
 
 from streamproc.jsontext import JsonObject
+from streamproc.llm.messages import Usage
 from streamproc.quality.counts import Mark
 from streamproc.schema.model import META_KEY
+
+
+@dataclass(frozen=True, slots=True)
+class Details:
+    """What the product's own reports need of a result."""
+
+    marks: list[Mark]
+    """What it adds to the counts behind the DQI."""
+    rejected: list[tuple[str, str]]
+    """Keys, with values that the model first gave and their fixed list lacks."""
+    usage: Usage
+    """What it took when it was paid for, also if it is cached."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +37,10 @@ class Result:
     cost_usd: float | None
     """Of those tokens. None if the model's price is not known."""
     faults: dict[str, list[str]]
-    """For each key whose value broke rules after the repair call, the names of those rules."""
-    _marks: list[Mark] = field(repr=False, default_factory=list)
+    """For each key whose value broke rules after the repair call, their names; `evidence` if it was emptied."""
+    evidence: dict[str, JsonObject]
+    """For each filled key, the `kind` of its evidence and, where there is one, its `field`, `start` and `end`."""
+    _details: Details = field(repr=False)
 
     @property
     def meta(self) -> JsonObject:
@@ -37,12 +52,13 @@ class Result:
             "tokens": {"input": self.input_tokens, "output": self.output_tokens},
             "cost_usd": self.cost_usd,
             "faults": self.faults,
+            "evidence": self.evidence,
         }
 
 
-def marks_of(result: Result) -> list[Mark]:
-    """What the result adds to the counts behind the DQI. Not a method, so as to stay out of the public API."""
-    return result._marks
+def details_of(result: Result) -> Details:
+    """Not a method, so as to stay out of the public API."""
+    return result._details
 
 
 def row_of(result: Result, *, include_meta: bool) -> JsonObject:

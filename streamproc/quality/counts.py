@@ -8,9 +8,11 @@ from typing import Self
 from streamproc.jsontext import JsonObject
 
 FILLED = "filled"
+GROUNDED = "grounded"
+UNSUPPORTED = "unsupported"
 
 Mark = tuple[str, str]
-"""An attribute's key and something that is true of its value: FILLED, or the name of a rule that it breaks."""
+"""An attribute's key and something true of its value: one of the above, or the name of a rule that it breaks."""
 
 
 @dataclass

@@ -1,9 +1,10 @@
 """The Data Quality Index. docs/dqi.md explains the formula."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from streamproc.config.pipeline import Pipeline
-from streamproc.quality.counts import FILLED, Counts
+from streamproc.quality.counts import FILLED, GROUNDED, UNSUPPORTED, Counts
 from streamproc.schema.model import Attribute
 from streamproc.schema.rules import Rule
 
@@ -14,6 +15,7 @@ class AttributeQuality:
     conformity_rate: float
     dqi: float
     weight: int
+    grounded_ratio: float | None
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Quality:
     dqi: float | None
     """0 to 100. None without records."""
     attributes: dict[str, AttributeQuality]
+    grounded_ratio: float | None = None
+    """The share of judged values that the source supports. It stands beside the DQI, and is no part of it."""
 
 
 def assess(counts: Counts, pipeline: Pipeline) -> Quality:
@@ -29,7 +33,8 @@ def assess(counts: Counts, pipeline: Pipeline) -> Quality:
         return Quality(0, None, {})
     attributes = {a.key: _assess_attribute(a, counts, pipeline) for a in pipeline.require_schema().attributes}
     weighted = sum(quality.weight * quality.dqi for quality in attributes.values())
-    return Quality(counts.records, 100 * weighted / sum(quality.weight for quality in attributes.values()), attributes)
+    dqi = 100 * weighted / sum(quality.weight for quality in attributes.values())
+    return Quality(counts.records, dqi, attributes, _grounded_ratio(counts, attributes))
 
 
 def _assess_attribute(attribute: Attribute, counts: Counts, pipeline: Pipeline) -> AttributeQuality:
@@ -38,6 +43,13 @@ def _assess_attribute(attribute: Attribute, counts: Counts, pipeline: Pipeline) 
     powers = pipeline.dqi.rules.model_dump(by_alias=True)
     conformity = fill ** powers["required"] if attribute.mandatory else 1.0
     for rule in Rule if filled else ():  # a rule that the attribute does not have is never broken
-        conformity *= (1 - counts.marks[attribute.key, rule] / filled) ** powers[rule]
+        conformity *= (1 - counts.marks[attribute.key, rule] / filled) ** powers.get(rule, 0)
     counts_double = attribute.mandatory or (pipeline.extraction.filter_to_schema and attribute.fixed_values)
-    return AttributeQuality(fill, conformity, fill * conformity, 2 if counts_double else 1)
+    return AttributeQuality(
+        fill, conformity, fill * conformity, 2 if counts_double else 1, _grounded_ratio(counts, [attribute.key])
+    )
+
+
+def _grounded_ratio(counts: Counts, keys: Collection[str]) -> float | None:
+    grounded, unsupported = (sum(counts.marks[key, mark] for key in keys) for mark in (GROUNDED, UNSUPPORTED))
+    return grounded / (grounded + unsupported) if grounded + unsupported else None

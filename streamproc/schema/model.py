@@ -1,6 +1,7 @@
 """The target schema as its author writes it."""
 
 from collections import Counter
+from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -44,6 +45,12 @@ def squeeze(text: str) -> str:
     return "".join(text.casefold().split())
 
 
+class EvidenceRule(StrEnum):
+    REPORT = "report"
+    REQUIRED = "required"
+    NONE = "none"
+
+
 class Attribute(Strict):
     key: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     """The attribute's key in every result."""
@@ -61,11 +68,13 @@ class Attribute(Strict):
     pattern: str | None = None
     """A regular expression that the whole value must match."""
     unit: str | None = None
-    """The unit of a number."""
+    """The unit of a number. The model quotes the quantity, and code converts it."""
     minimum: float | None = None
     maximum: float | None = None
     max_length: int | None = Field(None, alias="maxLength", gt=0)
     """The most characters of a text, or of each item of a list."""
+    evidence: EvidenceRule = EvidenceRule.REPORT
+    """With required, a value that the source does not support is emptied. None suits summaries."""
 
     @field_validator("key")
     @classmethod

@@ -16,6 +16,7 @@ class Rule(StrEnum):
     PATTERN = "pattern"
     RANGE = "range"
     LENGTH = "length"
+    AMBIGUOUS = "ambiguous"
 
 
 Faults = dict[Rule, str]

@@ -64,5 +64,6 @@ def _fields(attribute: Attribute, *, exclude_defaults: bool = True) -> JsonObjec
 
 def _entry(attribute: Attribute) -> JsonObject:
     texts = dict.fromkeys(filter(None, (attribute.name.strip(), attribute.description.strip())))
-    fields = {key: value for key, value in _fields(attribute).items() if key not in ("name", "description")}
+    # The model can do nothing about `evidence`, and leaving it out keeps the cache valid when it changes.
+    fields = {key: value for key, value in _fields(attribute).items() if key not in ("name", "description", "evidence")}
     return {"key": attribute.key, "description": " — ".join(texts)} | fields

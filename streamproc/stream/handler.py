@@ -5,7 +5,7 @@ from collections import Counter
 
 from streamproc.errors import CAUSES, RecordError, ServiceError
 from streamproc.extraction.core import ExtractionCore
-from streamproc.extraction.result import Result, marks_of
+from streamproc.extraction.result import Result, details_of
 from streamproc.quality.counts import Mark
 from streamproc.stream.envelopes import Envelopes, Incoming, pointer_to
 from streamproc.stream.writer import Writer
@@ -45,7 +45,7 @@ class Handler:
             await self._bury(message, refusal)
             return None
         self.outcomes["extracted" if prepared else "tombstone"] += 1
-        return marks_of(prepared) if prepared else None
+        return details_of(prepared).marks if prepared else None
 
     async def _bury(self, message: Incoming, error: RecordError) -> None:
         letter = self._envelopes.dead_letter(message, error)

@@ -19,9 +19,10 @@ _ATTRIBUTE_RATIOS = (
     ("fill", "fill_rate", "Share of the window's records in which the attribute is filled."),
     ("conformity", "conformity_rate", "How well the attribute's values keep its rules in the window."),
     ("dqi", "dqi", "The attribute's fill times its conformity in the window."),
+    ("grounded", "grounded_ratio", "Share of the attribute's judged values in the window that the source supports."),
 )
 
-_Values = float | None | Mapping[str, float]
+_Values = float | None | Mapping[str, float | None]
 
 
 class Metrics:
@@ -61,6 +62,7 @@ class Metrics:
         quality = assess(self._window.counts(), self._core.pipeline)
         yield self._gauge("dqi", "Rolling Data Quality Index of the whole fleet, 0 to 100.", quality.dqi)
         yield self._gauge("window_records", "Results in the rolling window, of the whole fleet.", quality.records)
+        yield self._gauge("grounded_ratio", "Share of judged values that the source supports.", quality.grounded_ratio)
         for name, field, text in _ATTRIBUTE_RATIOS:
             ratios = {key: getattr(attribute, field) for key, attribute in quality.attributes.items()}
             yield self._gauge(f"attribute_{name}_ratio", text, ratios, "attribute")
@@ -107,7 +109,8 @@ class Metrics:
         family = kind(f"streamproc_{name}", text, labels=["pipeline", label] if label else ["pipeline"])
         if isinstance(values, Mapping):
             for key, value in values.items():
-                family.add_metric([self._core.pipeline.name, key], value)
+                if value is not None:
+                    family.add_metric([self._core.pipeline.name, key], value)
         elif values is not None:
             family.add_metric([self._core.pipeline.name], values)
         return family

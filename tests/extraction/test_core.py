@@ -4,7 +4,7 @@ import hashlib
 import pytest
 
 from streamproc import Extractor, RecordError, load_pipeline
-from streamproc.extraction.result import marks_of
+from streamproc.extraction.result import details_of
 from tests.support.product import API_KEY
 from tests.support.provider import completion
 
@@ -91,7 +91,7 @@ async def test_the_repair_call_names_the_fault_and_changes_only_that_value(extra
 @pytest.mark.parametrize("repair", [{"colour": "ruby"}, completion(None, refusal="No.")])
 async def test_after_one_repair_on_invalid_decides(extract, provider, policy, value, marks, repair):
     [result] = await extract(attributes=[COLOUR], answers=[{"colour": "ruby"}, repair], on_invalid=policy)
-    assert (result.values, result.faults, marks_of(result)) == ({"colour": value}, {"colour": ["valueList"]}, marks)
+    assert (result.values, result.faults, details_of(result)) == ({"colour": value}, {"colour": ["valueList"]}, marks)
     assert len(provider.calls) == 2
 
 
@@ -103,7 +103,7 @@ async def test_on_invalid_fail_fails_the_record(extract):
 async def test_zero_false_and_defaults_are_filled_but_the_mandatory_fallback_is_not(extract):
     attributes = [REF, {"key": "n", "type": "number"}, {"key": "b", "type": "boolean"}, {"key": "d", "defaultValue": 1}]
     [result] = await extract(attributes=attributes, answers=[{"n": 0, "b": False}])
-    assert marks_of(result) == [("n", "filled"), ("b", "filled"), ("d", "filled")]
+    assert details_of(result).marks == [("n", "filled"), ("b", "filled"), ("d", "filled")]
 
 
 async def test_identical_requests_cost_one_call_until_the_prompt_changes(extract, provider):

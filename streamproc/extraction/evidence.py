@@ -1,0 +1,81 @@
+"""Where in the source a value comes from. It is worked out here, at no cost in tokens."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from streamproc.extraction.source import Field, Source
+from streamproc.jsontext import JsonObject
+from streamproc.schema.model import squeeze
+
+_MOST_OCCURRENCES_TRIED = 200
+_SHORTEST_PART_OF_A_WORD = 5
+_SHORTEST_START_OF_A_WORD = 4
+
+
+class Kind(StrEnum):
+    """From the best to the worst."""
+
+    QUOTED = "quoted"
+    CONVERTED = "converted"
+    CHOSEN = "chosen"
+    DEFAULT = "default"
+    UNSUPPORTED = "unsupported"
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    kind: Kind
+    field: str | None = None
+    start: int = 0
+    end: int = 0
+    items: tuple["Evidence", ...] = ()
+
+    @classmethod
+    def of_list(cls, items: Sequence["Evidence"]) -> "Evidence":
+        """A list is as good as its worst item."""
+        return cls(max((item.kind for item in items), key=list(Kind).index), items=tuple(items))
+
+    def to_json(self) -> JsonObject:
+        described: JsonObject = {"kind": self.kind.value}
+        if self.field is not None:
+            described |= {"field": self.field, "start": self.start, "end": self.end}
+        if self.items:
+            described["items"] = [item.to_json() for item in self.items]
+        return described
+
+
+def find_quote(value: str, source: Source) -> Evidence | None:
+    """Ignores case and spacing. Whole words are best. `Leder` is also in `Lederjacke`, but `red` is not in `bored`."""
+    wanted, within_a_word = squeeze(value), None
+    for field in source.fields:
+        if wanted and wanted in field.squeezed:
+            for start, end in _occurrences(value, wanted, field):
+                before, after = _joins(field.text, start), _joins(field.text, end)
+                if not before and not after:
+                    return Evidence(Kind.QUOTED, field.path, start, end)
+                long_enough = len(wanted) >= (_SHORTEST_PART_OF_A_WORD if before else _SHORTEST_START_OF_A_WORD)
+                if long_enough and "number" not in (before, after):
+                    within_a_word = within_a_word or Evidence(Kind.QUOTED, field.path, start, end)
+    return within_a_word
+
+
+def _occurrences(value: str, wanted: str, field: Field) -> Iterator[tuple[int, int]]:
+    if (start := field.text.find(value)) >= 0:  # the usual case, which needs no map of places
+        yield start, start + len(value)
+    start = -1
+    for _ in range(_MOST_OCCURRENCES_TRIED):
+        if (start := field.squeezed.find(wanted, start + 1)) < 0:
+            return
+        yield field.places[start], field.places[start + len(wanted) - 1] + 1
+
+
+def _joins(text: str, place: int) -> str | None:
+    """Whether a cut at this place would split a number or a word. Scripts without case have no such words."""
+    around = text[max(0, place - 2) : place].rjust(2) + text[place : place + 2].ljust(2)
+    shape = "".join(
+        "9" if c.isdigit() else "." if c in ".," else "a" if c.lower() != c.upper() else " " for c in around
+    )
+    if shape[1:3] == "99" or "9.9" in shape:
+        return "number"
+    return "word" if shape[1:3] == "aa" else None

@@ -1,0 +1,44 @@
+"""Files of `{"record": ..., "result": ...}` lines, which serve as examples and as the labels of an evaluation."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamproc.errors import ConfigError
+from streamproc.files.reading import read_rows
+from streamproc.files.rows import BadRow
+from streamproc.jsontext import JsonObject
+
+_TOKEN = re.compile(r"[^\W\d_]+|\d+|[^\w\s]")
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    line: int
+    record: JsonObject
+    result: JsonObject
+
+
+def read_labelled(path: Path, keys: Collection[str]) -> Iterator[Labelled]:
+    """Raises ConfigError at the first line that is wrong. A result that shares no key with the schema is."""
+    for row in read_rows(path):
+        if isinstance(row, BadRow):
+            raise ConfigError(f"{path}, line {row.line}: {row.error.message}")
+        record, result = row.record.get("record"), row.record.get("result")
+        if not isinstance(record, dict) or not isinstance(result, dict):
+            raise ConfigError(f'{path}, line {row.line}: expected {{"record": {{...}}, "result": {{...}}}}')
+        for key in result.keys() - set(keys):
+            # Other keys are passed over, as labels outlive schemas. But a near miss would spoil figures in silence.
+            close = difflib.get_close_matches(key.lower(), [k for k in keys if k not in result], 1, cutoff=0.9)
+            if close or result.keys().isdisjoint(keys):
+                hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(keys)}"
+                raise ConfigError(f"{path}, line {row.line}: the schema has no attribute {key}. {hint}")
+        yield Labelled(row.line, record, result)
+
+
+def tokens_of(text: str) -> Iterator[tuple[str, int, int]]:
+    """Words in lower case, and marks, each with its span. All numbers are alike, so `12 oz` is like `16 oz`."""
+    for match in _TOKEN.finditer(text):
+        yield "0" if match[0].isdecimal() else match[0].casefold(), match.start(), match.end()

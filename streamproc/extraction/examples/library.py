@@ -1,0 +1,67 @@
+"""A pipeline's examples."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamproc import jsontext
+from streamproc.errors import ConfigError
+from streamproc.extraction.examples.labelled import read_labelled
+from streamproc.extraction.examples.similarity import SimilarityIndex, terms_of
+from streamproc.extraction.source import Source
+from streamproc.jsontext import JsonObject
+from streamproc.schema.model import Attribute
+from streamproc.schema.types import AttributeType, is_filled
+
+MOST_EXAMPLES = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    record: JsonObject
+    """Only what the model may see."""
+    answer: JsonObject
+    """As the model should have answered."""
+
+
+class Library:
+    def __init__(
+        self, path: Path, attributes: Sequence[Attribute], visible_part: Callable[[JsonObject], JsonObject]
+    ) -> None:
+        self.examples: list[Example] = []
+        self._by_record: dict[str, list[int]] = defaultdict(list)
+        digest = hashlib.sha256()
+        for labelled in read_labelled(path, [attribute.key for attribute in attributes]):
+            if len(self.examples) == MOST_EXAMPLES:
+                raise ConfigError(f"{path} has more than {MOST_EXAMPLES:,} examples. Keep the most varied")
+            answer = {a.key: _as_answered(a, labelled.result.get(a.key)) for a in attributes}
+            example = Example(visible_part(labelled.record), answer)
+            self._by_record[_identity(example.record)].append(len(self.examples))
+            self.examples.append(example)
+            digest.update(jsontext.to_bytes([example.record, example.answer]))
+        self.digest = digest.hexdigest()
+        self._index = SimilarityIndex([terms_of(Source(example.record)) for example in self.examples])
+
+    def twins_of(self, visible: JsonObject) -> list[int]:
+        """The examples that are this very record."""
+        return self._by_record.get(_identity(visible), [])
+
+    def choose(self, visible: JsonObject, count: int, *, without_twins: bool) -> list[Example]:
+        """The most similar comes last, next to the record."""
+        excluded = self.twins_of(visible) if without_twins else ()
+        chosen = self._index.most_similar(terms_of(Source(visible)), count, excluded)
+        return [self.examples[number] for number in reversed(chosen)]
+
+
+def _identity(record: JsonObject) -> str:
+    return jsontext.to_text(sorted(record.items()))
+
+
+def _as_answered(attribute: Attribute, label: object) -> object:
+    if isinstance(label, list) and label and (attribute.type is not AttributeType.LIST or isinstance(label[0], list)):
+        label = label[0]  # the first of several accepted values
+    if not is_filled(label) or label == attribute.default_value:
+        return None
+    return f"{label} {attribute.unit}" if attribute.unit and isinstance(label, int | float) else label

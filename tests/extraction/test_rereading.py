@@ -1,0 +1,156 @@
+"""Numbers, quantities and dates: what the source says, what the model answers, and what is written."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamproc.extraction.enforcement import judge
+from streamproc.extraction.source import Source
+from streamproc.notation.locale import Locale
+from streamproc.schema.model import Attribute
+
+
+def verdict(source, answer, locale=None, **fields):
+    record = source if isinstance(source, dict) else {"text": source}
+    return judge(Attribute(key="a", **{"type": "number", **fields}), answer, Source(record), Locale.named(locale))
+
+
+def summary(source, answer, locale=None, **fields):
+    found = verdict(source, answer, locale, **fields)
+    assert not found.faults
+    return found.value, found.evidence.kind
+
+
+@pytest.mark.parametrize(
+    ("quantity", "unit", "expected"),
+    [
+        ("410 mm", "cm", 41),
+        ("1,2 m", "cm", 120),
+        ("0.55m", "cm", 55),
+        ("ca. 58 Zentimeter", "m", 0.58),
+        ('15"', "cm", 38.1),
+        ("15,6 Zoll", "mm", 396.24),
+        ("5 ft 11 in", "cm", 180.34),
+        ("1 lb 4 oz", "g", 566.990_462_5),
+        ("1/2 inch", "mm", 12.7),
+        ("750 ML", "l", 0.75),
+        ("12 fl. oz", "ml", 354.882_354_75),
+        ("1.299,5 KG", "t", 1.2995),
+        ("85 qm", "m²", 85),
+        ("-4 °F", "°C", -20),
+        ("18 Monate", "years", 1.5),
+        ("2 furlongs", "m", 402.336_804_673_6),
+        ("1.299,00 €", "EUR", 1299),
+        ("$1,299.50", "USD", 1299.5),
+        ("60k EUR", "EUR", 60_000),
+        ("1,2 Mio. €", "EUR", 1_200_000),
+        ("CHF 1'299.00", "CHF", 1299),
+        ("1 299 g", "kg", 1.299),
+        ("12 pieces", "pieces", 12),
+    ],
+)
+def test_a_quoted_quantity_is_converted_and_grounded(quantity, unit, expected):
+    value, kind = summary(f"Item C-7, {quantity}; in stock", quantity, unit=unit)
+    assert value == pytest.approx(expected, rel=1e-9)
+    assert kind in ("quoted", "converted")
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "expected"),
+    [
+        ("C-410, 410 mm long", 410, (41, "converted")),
+        ("410 mm long", "410", (41, "converted")),
+        ("0.55 m long", 55, (55, "converted")),
+        ("18 inches", 45.7, (45.72, "converted")),
+        ("58cm long", 58, (58, "quoted")),
+        ("10 cm wide, 10 mm thick", 10, (10, "quoted")),
+        ({"length_mm": 410}, "410 mm", (41, "converted")),
+        ("400 x 300 mm", "400 mm", (40, "converted")),
+        ("two years old", "50 cm", (50, "unsupported")),
+        ("weighs 4 kg", 4, (4, "unsupported")),
+        ("150 cm", 50, (50, "unsupported")),
+        ("410 mm", "410 cm", (410, "unsupported")),
+    ],
+)
+def test_the_source_decides_what_a_length_is(source, answer, expected):
+    assert summary(source, answer, unit="cm") == expected
+
+
+@pytest.mark.parametrize("answer", ["4 kg", "10-12 cm", "long", "5 cubitz", "$5", "9**9**9 m", "1" * 5000, True])
+def test_what_is_not_one_length_is_a_fault(answer):
+    assert list(verdict("", answer, unit="cm").faults) == ["type"]
+
+
+def test_currencies_are_not_converted():
+    assert list(verdict("$5", "$5", unit="EUR").faults) == ["type"]
+    assert summary("$5", 5, unit="EUR") == (5, "unsupported")
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "locale", "expected"),
+    [
+        ("Preis 1.299,00", "1.299,00", None, (1299, "converted")),
+        ("Preis 1.299,00", 1299, None, (1299, "converted")),
+        ("Preis 1.299", 1.299, "de", (1299, "converted")),
+        ("price 1.299", "1.299", "en-US", (1.299, "quoted")),
+        ("Gewicht 1,25", "1.250", "de", (1.25, "converted")),
+        ({"price": 1.299}, 1.299, "de", (1.299, "quoted")),
+        ("0.125 each", 0.125, None, (0.125, "quoted")),
+        ("nine years old", 9, None, (9, "converted")),
+        ("item A-5", -5, None, (-5, "unsupported")),
+    ],
+)
+def test_plain_numbers(source, answer, locale, expected):
+    assert summary(source, answer, locale) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "locale", "expected"),
+    [
+        ("ab 3. Oktober 2026", "3. Oktober 2026", None, ("2026-10-03", "converted")),
+        ("ab 3. Oktober 2026", "2026-10-03", None, ("2026-10-03", "converted")),
+        ("from Oct. 3rd, 2026", "Oct. 3rd, 2026", None, ("2026-10-03", "converted")),
+        ("am 03.04.2026", "03.04.2026", "en-US", ("2026-04-03", "converted")),
+        ("on 25/12/2026", "25/12/2026", None, ("2026-12-25", "converted")),
+        ("on 03/04/2026", "2026-04-03", "en-US", ("2026-03-04", "converted")),
+        ("on 03/04/2026", "03/04/2026", "en-GB", ("2026-04-03", "converted")),
+        ("2026-10-03T10:00Z", "2026-10-03T10:00Z", None, ("2026-10-03", "quoted")),
+        ("soon", "2026-10-03", None, ("2026-10-03", "unsupported")),
+    ],
+)
+def test_dates(source, answer, locale, expected):
+    assert summary(source, answer, locale, type="date") == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "fields"),
+    [
+        ("costs 1.299", 1299, {}),
+        ("costs 1,299", "1,299", {}),
+        ("1.250 m", "1.250 m", {"unit": "cm"}),
+        ("on 03/04/2026", "2026-03-04", {"type": "date"}),
+        ("on 03/04/2026", "03/04/2026", {"type": "date", "locale": "en"}),
+    ],
+)
+def test_an_ambiguous_source_is_flagged_and_neither_guessed_nor_sent_for_repair(source, answer, fields):
+    found = verdict(source, answer, **fields)
+    assert (found.value, found.can_be_repaired) == (answer, False)
+    assert "set extraction.locale" in found.faults["ambiguous"]
+
+
+@given(st.integers(0, 10**9), st.integers(0, 99), st.sampled_from(["en", "de", None]))
+def test_a_price_reads_the_same_in_english_and_german(whole, cents, locale):
+    english = f"{whole:,}.{cents:02}"
+    for written in (english, english.translate(str.maketrans(",.", ".,"))):
+        assert verdict(f"for {written} only", written, locale).value == float(f"{whole}.{cents:02}")
+
+
+_PIECES = [*"0123456789.,-/ 'e€$%\"", "mm", "m", "kg", "ft", "in", "k", "Mai", "2026", "one", "\N{MINUS SIGN}", "İ"]
+_texts = st.lists(st.sampled_from(_PIECES), max_size=12).map("".join)
+
+
+@given(_texts, _texts, st.sampled_from([{}, {"unit": "cm"}, {"unit": "EUR"}, {"type": "date"}, {"type": "string"}]))
+def test_any_answer_gets_a_verdict_whose_span_lies_in_the_source(source, answer, fields):
+    for said in (answer, source):
+        evidence = verdict(source, said, **fields).evidence
+        assert not evidence or not evidence.field or 0 <= evidence.start < evidence.end <= len(source)
