@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from tests.security.secured import SecuredKafka, SecuredRedis, write_certificates
@@ -18,3 +20,10 @@ def secured_kafka(tmp_path_factory, certificates):
 def secured_redis(tmp_path_factory, certificates):
     with SecuredRedis(tmp_path_factory.mktemp("redis"), certificates) as server:
         yield server
+
+
+@pytest.fixture(autouse=True)
+def collect_closing_connections():
+    """Now, under this test's warning filters (see TLS_GOODBYE), and not during some later test."""
+    yield
+    gc.collect()

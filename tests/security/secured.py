@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 import trustme
 from confluent_kafka import admin
 from cryptography.hazmat.primitives import serialization as forms
@@ -9,6 +10,9 @@ from cryptography.hazmat.primitives import serialization as forms
 from tests.support.ports import free_port
 from tests.support.servers import KafkaServer, RedisServer
 from tests.support.waiting import wait_until
+
+# Closing TLS takes a round trip that neither client waits for, so a test's loop may end first.
+TLS_GOODBYE = pytest.mark.filterwarnings("ignore:unclosed:ResourceWarning")
 
 USER, PASSWORD = "extractor", "pw-Zq81-correct"
 WRONG_PASSWORD = "pw-Xk27-mistaken"

@@ -15,12 +15,14 @@ from streamproc.operations.status import read_status
 from streamproc.stream.cluster import create_missing_topics, missing_topics
 from streamproc.stream.dead_letters.replay import read_standings, replay
 from streamproc.stream.sending import send_file
-from tests.security.secured import PASSWORD, USER, WRONG_PASSWORD
+from tests.security.secured import PASSWORD, TLS_GOODBYE, USER, WRONG_PASSWORD
 from tests.support.ports import free_port
 from tests.support.product import API_KEY
 from tests.support.provider import api_error, echo
 from tests.support.topics import Topics
 from tests.support.waiting import wait_until
+
+pytestmark = TLS_GOODBYE
 
 TLS = {"ca_file": "ca.pem"}
 

@@ -6,7 +6,9 @@ from streamproc.cli.common import run_async
 from streamproc.config.pipeline import Pipeline
 from streamproc.errors import ConfigError, ServiceError
 from streamproc.llm.connecting import connect_redis
-from tests.security.secured import PASSWORD, WRONG_PASSWORD
+from tests.security.secured import PASSWORD, TLS_GOODBYE, WRONG_PASSWORD
+
+pytestmark = TLS_GOODBYE
 
 
 async def reach(url):
