@@ -27,7 +27,7 @@ PARTITIONS = 4
 
 _RIVALS = Path(__file__).resolve().parent / "rivals"
 _COMMANDS = {
-    FAUST: [sys.executable, _RIVALS / "faust_agent.py", "worker"],
+    FAUST: [sys.executable, _RIVALS / "faust_agent.py", "worker", "--without-web"],
     QUIX: [os.environ.get("QUIX_PYTHON"), _RIVALS / "quix_app.py"],
     SDK_LOOP: [sys.executable, _RIVALS / "sdk_loop.py"],
 }

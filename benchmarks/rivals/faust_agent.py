@@ -10,7 +10,6 @@ app = faust.App(
     broker_session_timeout=SETTINGS["session_seconds"],
     broker_heartbeat_interval=1,
     topic_partitions=SETTINGS["partitions"],
-    web_enabled=False,
 )
 source, output = app.topic(SETTINGS["source"], key_type=bytes), app.topic(SETTINGS["output"], key_type=bytes)
 client = openai.AsyncOpenAI(**CLIENT)
