@@ -4,7 +4,7 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY streamproc streamproc
 RUN python -m venv /opt/streamproc
-RUN /opt/streamproc/bin/pip install --constraint constraints.txt .
+RUN /opt/streamproc/bin/pip install --constraint constraints.txt ".[azure]"
 
 FROM python:3.11.14-slim-bookworm
 COPY --from=build /opt/streamproc /opt/streamproc

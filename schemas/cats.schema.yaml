@@ -8,6 +8,7 @@ attributes:
   - key: age
     description: Age in years
     type: number
+    evidence: required
   - key: colour
     description: Main coat colour
     fixedValues: [black, white, grey, ginger, brown, cream]
@@ -15,9 +16,12 @@ attributes:
     description: Body length
     type: number
     unit: cm
+    evidence: required
   - key: image_url
     description: Web address of a photo
     defaultValue: https://example.com/cats/no-photo.png
+    evidence: required
   - key: summary
     description: The cat's character in a few words
     maxLength: 80
+    evidence: none

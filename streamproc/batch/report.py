@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from streamproc.config.pipeline import Pipeline
 from streamproc.errors import RecordError
+from streamproc.extraction.core import ExtractionCore
 from streamproc.extraction.result import Result, details_of
 from streamproc.jsontext import JsonObject
 from streamproc.llm.messages import Usage
@@ -30,6 +31,7 @@ class Report:
     output_tokens: int = 0
     cost_usd: float | None = None
     """Of all calls, also those for rows that failed."""
+    cost_usd_without_cache: float | None = None
     complete: bool = False
 
     def add(self, outcome: Result | RecordError) -> None:
@@ -45,6 +47,11 @@ class Report:
         self.cached += outcome.cached
         self.input_tokens += outcome.input_tokens
         self.output_tokens += outcome.output_tokens
+
+    def close(self, core: ExtractionCore) -> None:
+        self.cost_usd = core.model.spending.own_usd
+        self.cost_usd_without_cache = core.model.spending.cost_of(self.usage_without_cache)
+        self.complete = True
 
     @property
     def quality(self) -> Quality:
@@ -62,6 +69,7 @@ class Report:
                 del values[rare]
 
     def to_json(self) -> JsonObject:
+        whole = self.usage_without_cache
         return asdict(self.quality) | {
             "failed": self.failures.total(),
             "failures": dict(self.failures),
@@ -69,5 +77,9 @@ class Report:
             "cached": self.cached,
             "tokens": {"input": self.input_tokens, "output": self.output_tokens},
             "cost_usd": self.cost_usd,
+            "without_cache": {
+                "tokens": {"input": whole.input_tokens, "output": whole.output_tokens},
+                "cost_usd": self.cost_usd_without_cache,
+            },
             "complete": self.complete,
         }

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from streamproc.cli import dead_letters, demo, files, project, status, stream
+from streamproc.cli import dead_letters, demo, evaluating, files, previewing, project, status, stream
 from streamproc.cli.common import errors, exit_code_of
 from streamproc.errors import ConfigError, ServiceError
 
@@ -25,11 +25,14 @@ for command in (
     project.check,
     stream.worker,
     stream.send,
+    previewing.preview,
     files.run,
+    evaluating.compare,
     project.target_format,
     status.status,
 ):
     app.command()(command)
+app.command("eval")(evaluating.evaluate)
 app.add_typer(dead_letters.app, name="dead-letters")
 
 

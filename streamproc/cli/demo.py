@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamproc.cli.common import ExitCode, errors, output, run_async, set_up_logging
-from streamproc.cli.rendering import as_lines, show_quality, side_by_side
+from streamproc.cli.rendering import as_lines, show_quality, side_by_side, with_evidence
 from streamproc.errors import RecordError
 from streamproc.jsontext import JsonObject
 
@@ -33,8 +33,8 @@ def demo(
             model = "a small one on this machine, as OPENAI_API_KEY is not set"
         output.print(f"Kafka:   {brokers or 'an embedded broker'}\nModel:   {model}")
 
-    def show(source: JsonObject, result: JsonObject | RecordError) -> None:
-        right = f"Dead letter. {result}" if isinstance(result, RecordError) else as_lines(result)
+    def show(source: JsonObject, result: JsonObject | RecordError, meta: JsonObject) -> None:
+        right = f"Dead letter. {result}" if isinstance(result, RecordError) else with_evidence(result, meta)
         output.print(side_by_side(as_lines(source), right, header=not shown))
         shown.append(result)
 
@@ -45,7 +45,7 @@ def demo(
             with errors.status(f"Extracting {len(running.samples)} records"):
                 quality = await worker.run_until(running.extract_samples(show))
             show_quality(quality)
-            output.print("The DQI measures structure, not truth: compare the values with their sources.\n")
+            output.print("The DQI measures structure, not truth. Grounded values are those found in their source.\n")
             if keep_running:
                 output.print(f"Serving {worker.metrics_url} until Ctrl-C.")
                 await worker.run_until(asyncio.Future())

@@ -5,14 +5,17 @@ import re
 from typing import TYPE_CHECKING
 
 from rich import box
-from rich.table import Table
+from rich.table import Column, Table
+from rich.text import Text
 
 from streamproc.cli.common import output
-from streamproc.jsontext import JsonObject, as_text
+from streamproc.jsontext import JsonObject, as_text, to_text
 
 if TYPE_CHECKING:
+    from streamproc.batch.report import Report
     from streamproc.quality.dqi import Quality
 
+_DOUBTS = {"ambiguous": "ambiguous; set extraction.locale", "evidence": "emptied for lack of evidence"}
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -25,7 +28,7 @@ def as_lines(record: JsonObject) -> str:
     return printable("\n".join(f"{key}: {as_text(value)}" for key, value in record.items()))
 
 
-def side_by_side(left: str, right: str, *, header: bool) -> Table:
+def side_by_side(left: str, right: str | Text, *, header: bool) -> Table:
     table = Table(box=box.SQUARE, show_header=header, width=min(output.width, 110))
     table.add_column("Source", ratio=1, overflow="fold")
     table.add_column("Result", ratio=1, overflow="fold")
@@ -33,19 +36,48 @@ def side_by_side(left: str, right: str, *, header: bool) -> Table:
     return table
 
 
+def with_evidence(values: JsonObject, meta: JsonObject) -> Text:
+    """A result, in which whatever should not be trusted stands out."""
+    lines = []
+    for key, value in values.items():
+        doubts = [_DOUBTS.get(fault, f"breaks {fault}") for fault in meta["faults"].get(key, ())]
+        if meta["evidence"].get(key, {}).get("kind") == "unsupported":
+            doubts.append("not in the source")
+        remark = f"  ({'; '.join(doubts)})" if doubts else ""
+        lines.append(Text.assemble(as_lines({key: value}), (remark, "bold yellow")))
+    return Text("\n").join(lines)
+
+
+def figures_table(first: str, *figures: str) -> Table:
+    return Table(first, *(Column(title, justify="right") for title in figures), box=box.SIMPLE_HEAD)
+
+
 def show_quality(quality: "Quality") -> None:
     if quality.dqi is None:
         output.print("No results, so no DQI.")
         return
-    table = Table("Attribute", box=box.SIMPLE_HEAD)
-    for title in ("Fill", "Conformity", "DQI", "Weight"):
-        table.add_column(title, justify="right")
+    table = figures_table("Attribute", "Fill", "Conformity", "DQI", "Weight", "Grounded")
     for key, one in quality.attributes.items():
-        table.add_row(
-            key, f"{one.fill_rate:.0%}", f"{one.conformity_rate:.0%}", f"{100 * one.dqi:.1f}", str(one.weight)
-        )
+        rates = percent(one.fill_rate), percent(one.conformity_rate)
+        table.add_row(printable(key), *rates, f"{100 * one.dqi:.1f}", str(one.weight), percent(one.grounded_ratio))
     output.print(table)
-    output.print(f"DQI {quality.dqi:.1f} over {plural(quality.records, 'record')}", style="bold")
+    grounded = "" if quality.grounded_ratio is None else f", {percent(quality.grounded_ratio)} of values grounded"
+    output.print(f"DQI {quality.dqi:.1f} over {plural(quality.records, 'record')}{grounded}", style="bold")
+
+
+def show_report(report: "Report") -> None:
+    """The quality, and what in the schema or the settings could be mended."""
+    show_quality(report.quality)
+    for key, values in report.most_rejected.items():
+        named = ", ".join(f"{to_text(value)} ({count:,})" for value, count in values.items())
+        output.print(printable(f"Not in the fixedValues of {key}: {named}"), soft_wrap=True)
+    for (key, fault), count in report.flags.items():
+        if fault in _DOUBTS:
+            output.print(printable(f"{key}, in {plural(count, 'record')}: {_DOUBTS[fault]}"), soft_wrap=True)
+
+
+def percent(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.0%}"
 
 
 def plural(count: int, noun: str) -> str:

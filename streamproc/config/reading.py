@@ -1,6 +1,7 @@
 """Reads a YAML or JSON file of settings. Scalars stay text, so that NO, on, 007 and 1.10 stay what they are."""
 
 import json
+import re
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,7 +12,8 @@ from streamproc.errors import ConfigError
 from streamproc.jsontext import JsonObject
 
 _KEPT_RESOLVERS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
-_YAML_REMEDY = "Indent with spaces, and put single quotes around text that holds any of : # { } [ ] * \\"
+_QUOTED_WORD = re.compile(r"(?<=alias) .*|(?<=tag) .*|(?<=handle) .*")  # a password may begin with * or !
+_YAML_REMEDY = "Indent with spaces, and put single quotes around text that holds any of : # { } [ ] * ! \\"
 
 
 def read_settings(file: Path) -> JsonObject:
@@ -26,7 +28,8 @@ def read_settings(file: Path) -> JsonObject:
     except yaml.MarkedYAMLError as error:
         # Not str(error): it quotes the line, which may hold a password.
         place = f"line {error.problem_mark.line + 1}" if error.problem_mark else "YAML"
-        raise ConfigError(f"{file}: {place}: {error.problem}. {_YAML_REMEDY}") from None
+        problem = _QUOTED_WORD.sub("", error.problem or "")
+        raise ConfigError(f"{file}: {place}: {problem}. {_YAML_REMEDY}") from None
     except (yaml.reader.ReaderError, UnicodeError):
         raise ConfigError(f"{file}: this is not UTF-8 text, or holds control characters. Save it as UTF-8") from None
     except json.JSONDecodeError as error:

@@ -28,7 +28,8 @@ from streamproc.stream.sending import send_messages
 from streamproc.stream.tailing import partitions_of, tail
 from streamproc.stream.worker import Worker, running_worker
 
-Show = Callable[[JsonObject, JsonObject | RecordError], None]
+Show = Callable[[JsonObject, JsonObject | RecordError, JsonObject], None]
+"""Gets the source, the result and its metadata."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,12 @@ class Demo:
                 message = await anext(messages)
                 if (sample := waiting.pop(message.key, None)) is None:
                     continue
+                headers = {name: value.decode() for name, value in message.headers}
                 if message.topic == names.output:
                     extracted += 1
-                    show(sample, json.loads(message.value))
+                    show(sample, json.loads(message.value), json.loads(headers[envelopes.META]))
                 else:
-                    headers = {name: value.decode() for name, value in message.headers}
-                    show(sample, RecordError(headers[envelopes.ERROR], headers[envelopes.ERROR_MESSAGE]))
+                    show(sample, RecordError(headers[envelopes.ERROR], headers[envelopes.ERROR_MESSAGE]), {})
         while (quality := self.worker.quality()).records < extracted:  # noqa: ASYNC110
             await asyncio.sleep(0.1)
         return quality

@@ -146,3 +146,10 @@ def test_a_name_is_enough_and_each_use_names_what_it_lacks(load):
 
 def test_the_extraction_provider_wins(load):
     assert load("provider: {model: a}\nextraction: {provider: {model: b}}").require_provider().model == "b"
+
+
+@pytest.mark.parametrize("password", ["*hunter2", "!hunter2", "!hunter2!x"])
+def test_a_password_that_yaml_takes_for_syntax_is_not_quoted(load, password):
+    with pytest.raises(ConfigError, match="put single quotes around") as raised:
+        load(f"kafka:\n  sasl:\n    password: {password}")
+    assert "hunter2" not in str(raised.value)

@@ -1,29 +1,13 @@
-import asyncio
 import hashlib
 
 import pytest
 
-from streamproc import Extractor, RecordError, load_pipeline
+from streamproc import RecordError
 from streamproc.extraction.result import details_of
-from tests.support.product import API_KEY
 from tests.support.provider import completion
 
 REF = {"key": "ref", "mandatory": True}
 COLOUR = {"key": "colour", "fixedValues": ["red"]}
-
-
-@pytest.fixture
-def extract(project, provider, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", API_KEY)
-
-    async def extract(*records, attributes=(REF,), answers=(), **extraction):
-        if replies := list(answers):
-            provider.answer = lambda _: replies.pop(0)
-        path = project.configure(provider, attributes, extraction=extraction)
-        async with Extractor(load_pipeline(path)) as extractor:
-            return await asyncio.gather(*map(extractor.extract, records or [{"text": "REF-1"}]))
-
-    return extract
 
 
 @pytest.mark.parametrize(("filtered", "extra"), [(True, {}), (False, {"size": '{"w":1}'})])
@@ -62,7 +46,7 @@ async def test_the_cacheable_prefix_is_stable(extract, provider):
     """A change here makes every user pay again for each cached answer. Update the digest only on purpose."""
     await extract({"text": "REF-1"}, {"other": "REF-2"})
     [system] = {call.contents()[0] for call in provider.calls}
-    assert hashlib.sha256(system.encode()).hexdigest()[:16] == "3112a6d1e98359a4"
+    assert hashlib.sha256(system.encode()).hexdigest()[:16] == "337f97e4133d45ba"
     assert sorted(call.contents()[1:] for call in provider.calls) == [
         ['Source record:\n{"other":"REF-2"}'],
         ['Source record:\n{"text":"REF-1"}'],
@@ -86,12 +70,13 @@ async def test_the_repair_call_names_the_fault_and_changes_only_that_value(extra
 
 @pytest.mark.parametrize(
     ("policy", "value", "marks"),
-    [("keep", "ruby", [("colour", "filled"), ("colour", "valueList")]), ("empty", None, [])],
+    [("keep", "ruby", [("colour", "filled"), ("colour", "valueList"), ("colour", "unsupported")]), ("empty", None, [])],
 )
 @pytest.mark.parametrize("repair", [{"colour": "ruby"}, completion(None, refusal="No.")])
 async def test_after_one_repair_on_invalid_decides(extract, provider, policy, value, marks, repair):
     [result] = await extract(attributes=[COLOUR], answers=[{"colour": "ruby"}, repair], on_invalid=policy)
-    assert (result.values, result.faults, details_of(result)) == ({"colour": value}, {"colour": ["valueList"]}, marks)
+    assert (result.values, result.faults) == ({"colour": value}, {"colour": ["valueList"]})
+    assert (details_of(result).marks, details_of(result).rejected) == (marks, [("colour", "ruby")])
     assert len(provider.calls) == 2
 
 
@@ -103,7 +88,7 @@ async def test_on_invalid_fail_fails_the_record(extract):
 async def test_zero_false_and_defaults_are_filled_but_the_mandatory_fallback_is_not(extract):
     attributes = [REF, {"key": "n", "type": "number"}, {"key": "b", "type": "boolean"}, {"key": "d", "defaultValue": 1}]
     [result] = await extract(attributes=attributes, answers=[{"n": 0, "b": False}])
-    assert details_of(result).marks == [("n", "filled"), ("b", "filled"), ("d", "filled")]
+    assert details_of(result).marks == [("n", "filled"), ("n", "unsupported"), ("b", "filled"), ("d", "filled")]
 
 
 async def test_identical_requests_cost_one_call_until_the_prompt_changes(extract, provider):

@@ -27,6 +27,8 @@ def test_records_flow_in_every_codec_and_the_dqi_is_published(project, provider,
 
     assert worker.metric("streamproc_dqi", pipeline=project.name) == pytest.approx(100 * (2 * 1 + 0.25) / 3)
     assert worker.metric("streamproc_attribute_fill_ratio", attribute="note") == 0.25
+    assert worker.metric("streamproc_attribute_grounded_ratio", attribute="ref") == 1
+    assert worker.metric("streamproc_grounded_ratio") == 40 / 50
     assert worker.metric("streamproc_records_total", outcome="extracted") == 40
     assert worker.metric("streamproc_lag_records") == 0
     fourth = next(result for result in results if result.key == b"k4")

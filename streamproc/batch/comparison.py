@@ -1,0 +1,59 @@
+"""`streamproc compare`: what a change of model, prompt or schema does to the same records."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from streamproc.batch.in_order import extract_in_order
+from streamproc.batch.report import Report
+from streamproc.errors import RecordError
+from streamproc.extraction.core import ExtractionCore
+from streamproc.files.reading import read_rows
+from streamproc.jsontext import JsonObject
+from streamproc.schema.types import is_filled
+
+CHANGES = ("same", "changed", "gained", "lost")
+_DIFFERENCES_PER_ATTRIBUTE = 5
+
+
+@dataclass
+class Comparison:
+    a: Report
+    b: Report
+    changes: dict[str, Counter[str]]
+    differences: list[JsonObject] = field(default_factory=list)
+
+    def add(self, line: int, a: JsonObject, b: JsonObject) -> None:
+        for key, counts in self.changes.items():
+            old, new = (values[key] if is_filled(values.get(key)) else None for values in (a, b))
+            change = "same" if old == new else "gained" if old is None else "lost" if new is None else "changed"
+            counts[change] += 1
+            if change != "same" and counts.total() - counts["same"] <= _DIFFERENCES_PER_ATTRIBUTE:
+                self.differences.append({"line": line, "key": key, "a": old, "b": new})
+
+    def to_json(self) -> JsonObject:
+        changes = {key: {change: counts[change] for change in CHANGES} for key, counts in self.changes.items()}
+        return {"a": self.a.to_json(), "b": self.b.to_json(), "attributes": changes, "differences": self.differences}
+
+
+async def compare(
+    a: ExtractionCore, b: ExtractionCore, source: Path, on_row: Callable[[], None] = lambda: None
+) -> Comparison:
+    """A row that fails in one pipeline has no values there."""
+    keys = [attribute.key for core in (a, b) for attribute in core.pipeline.target_format.attributes]
+    comparison = Comparison(Report(a.pipeline), Report(b.pipeline), {key: Counter() for key in keys})
+    async with (
+        aclosing(extract_in_order(a, read_rows(source))) as of_a,
+        aclosing(extract_in_order(b, read_rows(source))) as of_b,
+    ):
+        async for row, first in of_a:
+            _, second = await anext(of_b)
+            comparison.a.add(first)
+            comparison.b.add(second)
+            comparison.add(row.line, *({} if isinstance(one, RecordError) else one.values for one in (first, second)))
+            on_row()
+    comparison.a.close(a)
+    comparison.b.close(b)
+    return comparison

@@ -1,0 +1,48 @@
+"""`streamproc eval`: how right a pipeline is on labelled records."""
+
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from streamproc.batch.in_order import extract_in_order
+from streamproc.batch.report import Report
+from streamproc.errors import RecordError
+from streamproc.extraction.core import ExtractionCore
+from streamproc.extraction.examples.labelled import Labelled
+from streamproc.files.rows import Row
+from streamproc.jsontext import JsonObject
+from streamproc.quality.scoring import Scoring
+
+_ERRORS_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    report: Report
+    scoring: Scoring
+    also_examples: int
+    """How many of the labelled records are among the pipeline's examples too."""
+
+    def to_json(self) -> JsonObject:
+        described = self.report.to_json()
+        attributes = {k: s.to_json() | described["attributes"].get(k, {}) for k, s in self.scoring.scores.items()}
+        extra = {"attributes": attributes, "also_examples": self.also_examples}
+        return (
+            self.scoring.overall.to_json() | described | extra | {"errors": self.scoring.worst_errors(_ERRORS_LISTED)}
+        )
+
+
+async def evaluate(
+    core: ExtractionCore, labelled: Sequence[Labelled], on_row: Callable[[], None] = lambda: None
+) -> Evaluation:
+    report, scoring = Report(core.pipeline), Scoring(core.pipeline.require_schema().attributes)
+    labels = iter(labelled)
+    async with aclosing(extract_in_order(core, (Row(one.line, one.record) for one in labelled))) as extracted:
+        async for row, outcome in extracted:
+            report.add(outcome)
+            scoring.add(row.line, {} if isinstance(outcome, RecordError) else outcome.values, next(labels).result)
+            on_row()
+    report.close(core)
+    library, visible_part = core.prompts.library, core.prompts.visible_part
+    twins = sum(bool(library.twins_of(visible_part(one.record))) for one in labelled) if library else 0
+    return Evaluation(report, scoring, twins)

@@ -1,0 +1,98 @@
+"""`streamproc preview`: the first rows extracted, and from them an estimate of the whole file."""
+
+import itertools
+import statistics
+from collections.abc import Iterable, Iterator
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamproc.batch.in_order import Extracted, extract_in_order
+from streamproc.errors import RecordError
+from streamproc.extraction.core import ExtractionCore
+from streamproc.extraction.result import Result, row_of
+from streamproc.files.reading import read_rows
+from streamproc.files.rows import BadRow, Row
+from streamproc.jsontext import JsonObject
+from streamproc.llm.allowance import HEADROOM, charge_of
+from streamproc.llm.messages import Request, Usage
+
+_PROMPTS_MEASURED = 1000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """As if nothing were cached."""
+
+    records: int
+    usage: Usage
+    cost_usd: float | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Preview:
+    core: ExtractionCore
+    source: Path
+    extracted: list[Extracted]
+    estimate: Estimate | None
+    """None unless some row gave a result."""
+
+    def entries(self, *, with_prompts: bool) -> Iterator[JsonObject]:
+        """One for each row of the file."""
+        include_meta = self.core.pipeline.extraction.include_meta
+        for row, outcome in self.extracted:
+            entry = _entry(row, "failed" if isinstance(outcome, RecordError) else "ok")
+            if isinstance(outcome, RecordError):
+                entry["error"] = str(outcome)
+            else:
+                entry |= {"result": row_of(outcome, include_meta=include_meta), "meta": outcome.meta}
+            if with_prompts and isinstance(row, Row):
+                entry["prompts"] = _request(self.core, row).messages
+            yield entry
+        for row in itertools.islice(read_rows(self.source), len(self.extracted), None):
+            yield _entry(row, "skipped")
+
+
+async def preview(core: ExtractionCore, source: Path, rows: int) -> Preview:
+    """Open the core without its cache, so that the answers are fresh and leave no trace."""
+    records = sum(isinstance(row, Row) for row in read_rows(source))  # first, so that a broken file costs nothing
+    latencies: list[float] = []
+    core.model.stats.observe_latency = latencies.append
+    async with aclosing(extract_in_order(core, itertools.islice(read_rows(source), rows))) as extracting:
+        extracted = [one async for one in extracting]
+    results = [(row, result) for row, result in extracted if isinstance(row, Row) and isinstance(result, Result)]
+    return Preview(core, source, extracted, _estimate(core, source, records, results, latencies) if results else None)
+
+
+def _estimate(
+    core: ExtractionCore, source: Path, records: int, results: list[tuple[Row, Result]], latencies: list[float]
+) -> Estimate:
+    """The sample gives tokens for each byte of prompt. Prompts from all over the file give the bytes."""
+    model, provider = core.model, core.model.provider
+    spread = itertools.islice(_records(read_rows(source)), 0, None, max(1, records // _PROMPTS_MEASURED))
+    sizes = [(r.prompt_bytes, charge_of(r, provider.charge_rule)) for r in (_request(core, row) for row in spread)]
+    mean_bytes, mean_charge = map(statistics.fmean, zip(*sizes, strict=True))
+    sample_bytes = sum(_request(core, row).prompt_bytes for row, _ in results)
+    usage = Usage(
+        round(records * mean_bytes * sum(result.input_tokens for _, result in results) / sample_bytes),
+        round(records * statistics.fmean(result.output_tokens for _, result in results)),
+    )
+    calls = records * len(latencies) / len(results)  # repairs included
+    per_minute = model.bucket.allowance.per_minute
+    minutes_of_quota = max(calls / per_minute("requests"), calls * mean_charge / per_minute("tokens")) / HEADROOM
+    seconds_of_calls = statistics.fmean(latencies) * max(1, calls / provider.concurrency)
+    return Estimate(records, usage, model.spending.cost_of(usage), max(60 * minutes_of_quota, seconds_of_calls))
+
+
+def _records(rows: Iterable[Row | BadRow]) -> Iterator[Row]:
+    return (row for row in rows if isinstance(row, Row))
+
+
+def _request(core: ExtractionCore, row: Row) -> Request:
+    return core.prompts.request(core.prompts.visible_part(row.record))
+
+
+def _entry(row: Row | BadRow, status: str) -> JsonObject:
+    source = row.record if isinstance(row, Row) else row.text
+    return {"status": status, "result": None, "error": None, "line": row.line, "source": source}
