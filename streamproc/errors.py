@@ -1,7 +1,7 @@
 """Errors, split by who must act."""
 
 CAUSES = (
-    "invalid_encoding", "invalid_json", "not_an_object", "too_large", "too_deep", "no_source_attributes",
+    "invalid_encoding", "invalid_json", "not_an_object", "invalid_row", "too_large", "too_deep", "no_source_attributes",
     "context_length", "request_too_large", "content_filter", "refusal", "rejected", "provider_error",
     "truncated", "unreadable_reply", "invalid_value", "result_too_large", "result_refused",
 )  # fmt: skip

@@ -33,9 +33,10 @@ async def run_file(
 ) -> None:
     """Fills in the report as it goes, so that it also tells of a run that was stopped."""
     include_meta = core.pipeline.extraction.include_meta
+    target_keys = [attribute.key for attribute in core.pipeline.target_format.attributes]
     write_failed: WriteRow | None = None
     with ExitStack() as files:
-        write = files.enter_context(write_rows(output))
+        write = files.enter_context(write_rows(output, target_keys))
         async with aclosing(extract_in_order(core, read_rows(source))) as extracted:
             async for row, outcome in extracted:
                 if isinstance(outcome, RecordError):
@@ -48,7 +49,7 @@ async def run_file(
                 on_row()
     if write_failed is None:
         failed_rows_path(output).unlink(missing_ok=True)  # an earlier run's
-    report.complete = True
+    report.close(core)
 
 
 def _failed_row(row: Row | BadRow, error: RecordError) -> JsonObject:

@@ -2,21 +2,29 @@
 
 import json
 import sys
-from contextlib import ExitStack, redirect_stdout
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.progress import Progress
+from rich.progress import BarColumn, Progress
 
 from streamproc.cli.common import ExitCode, PipelineFile, RecordsFile, errors, output, run_async, set_up_logging
-from streamproc.cli.rendering import money, plural, show_quality
+from streamproc.cli.rendering import duration, money, plural, show_report
+
+if TYPE_CHECKING:
+    from streamproc.batch.report import Report
+
+_OUTPUT_HELP = "A .csv, .tsv, .xlsx, .json or .jsonl file, or - for standard output."
+_SECONDS_BETWEEN_LOG_LINES = 60
 
 
 def run(
     pipeline_file: PipelineFile,
     source: RecordsFile,
-    out: Annotated[Path, typer.Option("--output", "-o", help="A file, or - for standard output.", show_default=False)],
+    out: Annotated[Path, typer.Option("--output", "-o", help=_OUTPUT_HELP, show_default=False)],
     report_file: Annotated[Path | None, typer.Option("--report", help="Also write counts and DQI as JSON.")] = None,
 ) -> None:
     """Extract a file without Kafka. Rows keep their order; failed rows go to OUT.failed.jsonl."""
@@ -24,6 +32,7 @@ def run(
     from streamproc.batch.run import check_paths, failed_rows_path, run_file
     from streamproc.config.loading import load_partly
     from streamproc.extraction.opening import open_core
+    from streamproc.files.formats import format_of
     from streamproc.files.reading import read_rows
     from streamproc.files.writing import is_standard_output, whole_file
 
@@ -33,6 +42,7 @@ def run(
     pipeline.require_provider()
     out = Path("/dev/stdout") if out == Path("-") else out
     check_paths(pipeline_file, source, out, failed_rows_path(out), report_file)
+    format_of(out)  # refuses what cannot be written, before a model is loaded
     # Read once before any call, so that a file that breaks halfway costs nothing. A pipe can be read only once.
     total = None if source.is_fifo() or source.is_char_device() else sum(1 for _ in read_rows(source))
     data_on_stdout = any(map(is_standard_output, filter(None, (out, report_file))))
@@ -40,9 +50,8 @@ def run(
 
     async def extract() -> None:
         async with open_core(pipeline) as core:
-            with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
-                task = progress.add_task("Extracting", total=total)
-                await run_file(core, source, out, report, lambda: progress.advance(task))
+            with _showing(RunProgress(report, total)) as on_row:
+                await run_file(core, source, out, report, on_row)
 
     with ExitStack() as stack:
         write_report = stack.enter_context(whole_file(report_file)) if report_file else None
@@ -57,7 +66,7 @@ def run(
                 stack.close()
 
     with redirect_stdout(sys.stderr if data_on_stdout else sys.stdout):
-        show_quality(report.quality)
+        show_report(report)
         results = plural(report.counts.records, "result")
         cost = f", for {money(report.cost_usd)}" if report.cost_usd else ""
         output.print(f"Wrote {results} to {out} ({report.cached:,} from the cache){cost}.", soft_wrap=True)
@@ -66,3 +75,49 @@ def run(
         rows = plural(report.failures.total(), "row")
         errors.print(f"{rows} failed ({causes}): see {failed_rows_path(out)}", soft_wrap=True)
         raise typer.Exit(ExitCode.RECORDS_FAILED)
+
+
+class RunProgress:
+    """How far a run is, in words."""
+
+    def __init__(self, report: "Report", total: int | None, clock: Callable[[], float] = time.monotonic) -> None:
+        self.total = total
+        self.done = 0
+        self.clock = clock
+        self._report = report
+        self._timed_from = (clock(), 0)
+
+    def advance(self) -> str:
+        self.done += 1
+        # A resumed run begins with cached rows, whose pace says nothing about the rest.
+        if self._report.cached == self._report.counts.records:
+            self._timed_from = (self.clock(), self.done)
+        parts = [f"{self.done:,} of {plural(self.total, 'row')}" if self.total else plural(self.done, "row")]
+        if self._report.failures:
+            parts.append(f"{self._report.failures.total():,} failed")
+        if self._report.cost_usd:
+            parts.append(f"{money(self._report.cost_usd)} so far")
+        since, done_then = self._timed_from
+        if self.total and done_then < self.done < self.total:
+            seconds_a_row = (self.clock() - since) / (self.done - done_then)
+            parts.append(f"about {duration(seconds_a_row * (self.total - self.done))} left")
+        return ", ".join(parts)
+
+
+@contextmanager
+def _showing(progress: RunProgress) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal, and a line now and then in a log."""
+    bar = Progress(BarColumn(20), "{task.description}", console=errors, transient=True, disable=not errors.is_terminal)
+    task = bar.add_task("Extracting", total=progress.total)
+    logged_at = progress.clock()
+
+    def on_row() -> None:
+        nonlocal logged_at
+        text = progress.advance()
+        bar.update(task, completed=progress.done, description=text)
+        if bar.disable and progress.clock() - logged_at >= _SECONDS_BETWEEN_LOG_LINES:
+            errors.print(text, soft_wrap=True)
+            logged_at = progress.clock()
+
+    with bar:
+        yield on_row

@@ -2,12 +2,16 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, repeat
 from pathlib import Path
 
 from streamproc import jsontext
 from streamproc.errors import ConfigError
+from streamproc.files import csv_writing, excel_writing
+from streamproc.files.formats import Format, format_of
+from streamproc.files.spool import Spool, cells_of
 from streamproc.jsontext import JsonObject
 
 WriteRow = Callable[[JsonObject], object]
@@ -57,9 +61,39 @@ def whole_file(path: Path) -> Iterator[Callable[[bytes], None]]:
 
 
 @contextmanager
-def write_rows(path: Path) -> Iterator[WriteRow]:
+def write_rows(path: Path, columns: Iterable[str] = ()) -> Iterator[WriteRow]:
+    """In the format that the extension names. A table begins with `columns`, even if it gets no rows."""
+    kind = format_of(path)
     with whole_file(path) as write:
-        yield lambda row: write(jsontext.to_bytes(row) + b"\n")
+        if kind is Format.JSON_LINES:
+            yield lambda row: write(jsontext.to_bytes(row) + b"\n")
+        elif kind is Format.JSON:
+            separators = chain([b"\n"], repeat(b",\n"))
+            write(b"[")
+            yield lambda row: write(next(separators) + jsontext.to_bytes(row))
+            write(b"\n]\n")
+        else:
+            with _table(path, kind, columns, write) as write_row:
+                yield write_row
+
+
+@contextmanager
+def _table(path: Path, kind: Format, columns: Iterable[str], write: Callable[[bytes], None]) -> Iterator[WriteRow]:
+    with _blaming(path):
+        spool = Spool(columns)
+
+    def write_row(row: JsonObject) -> None:
+        cells = cells_of(row)
+        with _blaming(path):
+            spool.add(excel_writing.fitted(path, cells) if kind is Format.EXCEL else cells)
+
+    with closing(spool):
+        yield write_row
+        with _blaming(path):
+            if kind is Format.EXCEL:
+                excel_writing.write_workbook(path, spool, write)
+            else:
+                csv_writing.write_delimited(spool, "\t" if kind is Format.TSV else ",", write)
 
 
 @contextmanager

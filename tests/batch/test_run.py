@@ -44,17 +44,37 @@ async def test_failed_rows_are_set_apart_until_a_run_has_none(run, project):
         "text": "[1]",
     }
     assert (report["records"], report["failed"], report["dqi"]) == (1, 1, 100)
-    assert report["attributes"] == {"ref": {"fill_rate": 1, "conformity_rate": 1, "dqi": 1, "weight": 2}}
+    figures = {"fill_rate": 1, "conformity_rate": 1, "dqi": 1, "weight": 2, "grounded_ratio": 1}
+    assert report["attributes"] == {"ref": figures}
     rows, report = await run([])
     assert (rows, report["dqi"], failed.exists()) == ([], None, False)
 
 
 async def test_include_meta_adds_the_metadata(run):
     [row], _ = await run([{"text": "REF-1"}], include_meta=True)
-    assert list(row["_meta"]) == ["id", "model", "fingerprint", "cached", "tokens", "cost_usd", "faults"]
+    assert list(row["_meta"]) == ["id", "model", "fingerprint", "cached", "tokens", "cost_usd", "faults", "evidence"]
 
 
 def test_a_link_to_the_input_is_refused_as_output(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "in")
     with pytest.raises(ConfigError, match="link would be overwritten"):
         check_paths(tmp_path / "in", None, tmp_path / "link")
+
+
+@pytest.mark.parametrize(
+    ("table", "written"),
+    [
+        ("TEXT;Ean\nREF-1 grün;007\n", "ref,src_TEXT,src_Ean\nREF-1,REF-1 grün,007\n"),
+        ("TEXT;Ean\n", "ref\n"),
+    ],
+    ids=["one row", "no rows"],
+)
+async def test_a_table_comes_out_with_the_target_keys_and_its_own_names(project, provider, monkeypatch, table, written):
+    monkeypatch.setenv("OPENAI_API_KEY", API_KEY)
+    source, out = project.folder / "in.csv", project.folder / "out.csv"
+    source.write_text(table, "utf-8")
+    extraction = {"source_attributes": ["text"], "keep_source_prefix": "src"}
+    report = Report(load_pipeline(project.configure(provider, extraction=extraction)))
+    async with open_core(report.pipeline) as core:
+        await run_file(core, source, out, report)
+    assert out.read_text("utf-8-sig") == written

@@ -2,6 +2,9 @@ import json
 import signal
 import subprocess
 
+from streamproc import load_pipeline
+from streamproc.batch.report import Report
+from streamproc.cli.files import RunProgress
 from tests.support.product import API_KEY, COMMAND
 from tests.support.provider import api_error
 
@@ -53,3 +56,28 @@ def test_ctrl_c_keeps_the_earlier_output_and_reports_an_incomplete_run(project, 
     assert run.log().strip() == "Stopped. Run it again to go on: answers that were paid for are cached."
     assert (out.read_text(), json.loads(report.read_text())["complete"]) == ("{}\n", False)
     assert list(project.folder.glob(".*.partial")) == []
+
+
+def test_a_run_after_ctrl_c_pays_only_for_the_rest(project, provider):
+    source, out = project.folder / "in.csv", project.folder / "out.csv"
+    source.write_text("text\n" + "".join(f"REF-{n}\n" for n in range(6)))
+    pipeline = project.configure(provider, provider={"max_concurrency": 1})
+    provider.hold("REF-3")
+    run = project.start("run", pipeline, source, "-o", out)
+    run.wait_while_running(lambda: any(call.ref == "REF-3" for call in provider.calls), 60, "the fourth call")
+    run.send_signal(signal.SIGINT)
+    assert (run.wait(), out.exists()) == (130, False)
+    provider.release("REF-3")
+    done = project.cli("run", pipeline, source, "-o", out)
+    assert sorted(call.ref for call in provider.calls) == [f"REF-{n}" for n in (0, 1, 2, 3, 3, 4, 5)]
+    assert out.read_text("utf-8-sig").split() == ["ref", "REF-0", "REF-1", "REF-2", "REF-3", "REF-4", "REF-5"]
+    assert "(3 from the cache)" in done.stdout
+
+
+def test_progress_shows_the_cost_and_leaves_cached_rows_out_of_the_time_left(project):
+    report, now = Report(load_pipeline(project.configure())), 0
+    progress = RunProgress(report, 62, lambda: now)
+    report.counts.records = report.cached = 1
+    assert progress.advance() == "1 of 62 rows"
+    report.counts.records, report.cost_usd, now = 2, 0.25, 10
+    assert progress.advance() == "2 of 62 rows, $0.25 so far, about 10 min left"

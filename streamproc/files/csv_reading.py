@@ -1,0 +1,73 @@
+"""Reads CSV and TSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from streamproc.errors import ConfigError, RecordError
+from streamproc.files.decoding import encoding_of
+from streamproc.files.dialect import Dialect, dialect_of
+from streamproc.files.header import ROWS_LOOKED_AT
+from streamproc.files.rows import KEPT_OF_A_HUGE_ROW, BadRow, Row
+from streamproc.files.table import RawRow, bad_row, table_rows
+
+# Well above the limit of a record, so that a row that is too large can fail alone.
+_LONGEST_ROW = 16 << 20
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*[\r\n]*', re.IGNORECASE)
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_HOW_TO_QUOTE = 'Put the whole cell in quotes, and write a quote inside it as ""'
+
+
+def read_delimited(path: Path, raw: io.BufferedReader) -> Iterator[Row | BadRow]:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
+    with io.TextIOWrapper(raw, encoding_of(path, raw), errors="surrogateescape") as file:
+        start = [line[: KEPT_OF_A_HUGE_ROW * 10] for line in islice(_lines(path, file), ROWS_LOOKED_AT)]
+        declared = _SEPARATOR_LINE.fullmatch(start[0]) if start else None
+        if start and start[0].startswith("```"):
+            raise ConfigError(f"{path}, line 1: the table is in a Markdown fence. Remove both lines with ```")
+        dialect = Dialect(declared[1]) if declared else dialect_of(path, start)
+        rows = _raw_rows(path, file, dialect, skip=1 if declared else 0)
+        yield from table_rows(path, rows, delimited=True)
+
+
+def _lines(path: Path, file: TextIO) -> Iterator[str]:
+    file.seek(0)
+    number = 0
+    while line := file.readline(_LONGEST_ROW):
+        number += 1
+        if len(line) == _LONGEST_ROW:
+            raise ConfigError(f"{path}, line {number}: the line is longer than 16 MiB. Check that this is a table")
+        yield line.removeprefix("\N{BYTE ORDER MARK}")  # joined files have one each
+
+
+def _raw_rows(path: Path, file: TextIO, dialect: Dialect, skip: int) -> Iterator[RawRow]:
+    last_line = ""
+
+    def lines() -> Iterator[str]:
+        nonlocal last_line
+        for line in islice(_lines(path, file), skip, None):
+            yield (last_line := line)
+
+    # Strict, or a quote that is never closed would swallow the rows after it.
+    reader = csv.reader(lines(), delimiter=dialect.separator, skipinitialspace=dialect.spaced, strict=True)
+    while True:
+        line = skip + reader.line_num + 1
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            problem = f"a quote opens a cell and does not close at its end. {_HOW_TO_QUOTE}"
+            if skip + reader.line_num > line:  # there is no telling where the next row begins
+                raise ConfigError(f"{path}, line {line}: {problem}") from None
+            yield bad_row(line, [last_line.removesuffix("\n")], problem)
+            continue
+        if any(map(_UNDECODED.search, cells)):
+            problem = "the row has bytes that are not text in the file's encoding. Save the file as CSV UTF-8"
+            yield BadRow(line, dialect.separator.join(cells), RecordError("invalid_encoding", problem))
+        else:
+            yield line, cells

@@ -1,0 +1,61 @@
+"""Reads JSON and JSON Lines. People mix up the two extensions, so the content decides."""
+
+import io
+import json
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from streamproc import jsontext, records
+from streamproc.errors import ConfigError, RecordError
+from streamproc.files.formats import Format
+from streamproc.files.json_document import read_document
+from streamproc.files.rows import KEPT_OF_A_HUGE_ROW, BadRow, Row
+
+
+def read_json(path: Path, raw: io.BufferedReader, kind: Format) -> Iterator[Row | BadRow]:
+    # Bytes that are not UTF-8 get through here, so that only their row fails.
+    with io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="surrogateescape") as file:
+        if file.seekable() and _is_one_document(path, file, kind):
+            yield from read_document(path, file)
+        else:
+            yield from _json_lines(file)
+
+
+def _is_one_document(path: Path, file: TextIO, kind: Format) -> bool:
+    start = list(islice(filter(None, map(str.strip, _bounded_lines(file))), 2))
+    file.seek(0)
+    if path.suffix.lower() == ".txt" and start and not start[0].startswith(("{", "[")):
+        raise ConfigError(f"{path}: this is not JSON. If it is a table, name it .csv or .tsv")
+    if not start or (len(start) == 2 and _is_json(start[0])):
+        return False
+    return kind is Format.JSON or start[0].startswith("[") or start[0].endswith(("{", "["))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        jsontext.DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _json_lines(file: TextIO) -> Iterator[Row | BadRow]:
+    for number, line in enumerate(_bounded_lines(file), 1):
+        try:
+            text = records.decode_text(line.encode(errors="surrogateescape"))
+            if text.strip():
+                yield Row(number, records.parse_record(text))
+        except RecordError as error:
+            yield BadRow(number, line[:KEPT_OF_A_HUGE_ROW] if error.cause == "too_large" else line, error)
+
+
+def _bounded_lines(file: TextIO) -> Iterator[str]:
+    """Of a line that is too long, only enough is kept to show that it is."""
+    longest = records.MAX_RECORD_BYTES + 1
+    while line := file.readline(longest):
+        rest = line
+        while len(rest) == longest and not rest.endswith("\n"):
+            rest = file.readline(longest)
+        yield line.removesuffix("\n")

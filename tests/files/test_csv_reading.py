@@ -1,0 +1,109 @@
+import pytest
+
+from streamproc import ConfigError
+
+CLEAN = 'text,ean\n"Größe, groß",0012345\ngrün,0067890\n'
+SEMICOLONS = "text;ean\nGröße, groß;0012345\ngrün;0067890\n"
+RECORDS = [{"text": "Größe, groß", "ean": "0012345"}, {"text": "grün", "ean": "0067890"}]
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "declared separator": "sep=~\n" + SEMICOLONS.replace(";", "~"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "title": "Export vom 3.10.2026\n\n" + SEMICOLONS,
+    "title with a comma": "Chairs, tables\n" + SEMICOLONS,
+    "padded title": "Products;\n" + SEMICOLONS,
+    "block of facts": "Exported:;2026-10-03\n\n" + SEMICOLONS,
+    "empty rows": "\n;\n" + SEMICOLONS.replace("\n", "\n;\n\n"),
+    "empty columns": "".join(f";{line.replace(';', ';;')};\n" for line in SEMICOLONS.splitlines()),
+    "typed with spaces": 'text, ean\n"Größe, groß", 0012345\ngrün, "0067890"\n',
+    "two files joined": 'text,ean\n"Größe, groß",0012345\n\ufefftext,ean\ngrün,0067890\n',
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(records, way):
+    assert records("in.CSV", SAVED[way]) == RECORDS
+
+
+def test_what_was_skipped_or_assumed_is_said_once(records, caplog, tmp_path):
+    records("in.csv", ("Products\n" + SEMICOLONS + "Summe;2\n").encode("cp1252"))
+    records("in.csv")
+    assert [message.removeprefix(f"{tmp_path / 'in.csv'}: ") for message in caplog.messages] == [
+        "read as Windows-1252. If letters look wrong, save it as CSV UTF-8",
+        "the column names are taken from line 2, and what stands above is skipped",
+        "line 5 looks like a total, but is read as a record. Delete it if it is none",
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_umlaut_may_come_late(records, encoding):
+    content = "a,b\n" + f"1,{'plain words ' * 80}\n" * 200 + "2,grün\n"
+    assert records("in.csv", content.encode(encoding))[-1] == {"a": "2", "b": "grün"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_text_dense_with_symbols_is_decoded(records, encoding):
+    assert records("in.csv", "a;b\n½ ®™ §§;±5€ m²\n".encode(encoding)) == [{"a": "½ ®™ §§", "b": "±5€ m²"}]
+
+
+def test_in_a_mix_of_encodings_no_row_is_garbled(records):
+    assert records("in.csv", CLEAN.encode() + "weiß,1\n".encode("cp1252")) == [*RECORDS, (4, "invalid_encoding")]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["red, large", "blue, small"], ["red", "1,5 m long", "blue"], ["a,b", "c,d,e", "f"], ["it's 5\" wide; red", "x"]],
+)
+def test_a_single_column_keeps_its_commas(records, texts):
+    assert records("in.csv", "\n".join(["text", *texts])) == [{"text": text} for text in texts]
+
+
+def test_a_short_row_is_filled_up_and_a_long_one_fails_alone(records, caplog):
+    assert records("in.csv", "a,b,c\n1,2\n1,2,3,4\n1,2,3,\n") == [
+        {"a": "1", "b": "2", "c": ""},
+        (3, "invalid_row"),
+        {"a": "1", "b": "2", "c": "3"},
+    ]
+    assert "line 2 is the first with fewer cells" in caplog.text
+
+
+def test_columns_with_the_same_name_or_none_are_all_kept(records):
+    assert records("in.csv", ",a, a ,a_2\n0,1,2,3\n") == [{"column_1": "0", "a": "1", "a_3": "2", "a_2": "3"}]
+    assert records("in.csv", ",text\n0,red\n") == [{"column_1": "0", "text": "red"}]
+
+
+def test_cells_may_be_long_and_hold_lines_and_a_bad_row_names_its_first_line(records):
+    content = f'a,b\n1,"x\r\ny"\n2,{"z" * 200_000}\n3,{"z" * 2_000_000}\n4,"Best" mug\n5,\n'
+    assert records("in.csv", content) == [
+        {"a": "1", "b": "x\ny"},
+        {"a": "2", "b": "z" * 200_000},
+        (5, "too_large"),
+        (6, "invalid_row"),
+        {"a": "5", "b": ""},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('a,b\n1,"open\n2,x\n', "line 2: a quote opens a cell"),
+        ('a,b\n1,"open\n2,"x"\n3,y\n', "line 2: a quote opens a cell"),
+        ("Sales;;\nname;2025;2026\nchair;1;2\n", "names could be in line 1 or in line 2"),
+        ("Products\n\ntext\nchair\n", "names could be in line 1 or in line 3"),
+        ("text\nred,large\nblue,small\n", "line 1: this could be a title, or the name of one column"),
+        ('[{"a": 1, "b": 2}]', "this is JSON"),
+        ("```csv\na,b\n1,2\n```\n", "Markdown fence"),
+        (b"PK\x03\x04", "an Excel workbook"),
+        (CLEAN.encode("utf-16")[:-1], "Save it as"),
+    ],
+)
+def test_a_table_that_cannot_be_read_with_certainty_is_refused(records, content, message):
+    with pytest.raises(ConfigError, match=message):
+        records("in.csv", content)
