@@ -65,7 +65,11 @@ def _kill_twice_and_join(arena, total):
 def _wait_for_the_end(arena, total):
     """Until all is there, or no call has come for longer than a take-over and the slowest call together."""
     calls = arena.provider.calls
-    wait_until(lambda: len(arena.topics.refs()) == total or time.monotonic() - calls[-1].at > 25, 300, "the end", 0.5)
+
+    def has_ended():
+        return len(arena.topics.refs()) == total or time.monotonic() - calls[-1].at > 25
+
+    wait_until(has_ended, 300, "the end", interval=0.5)
     time.sleep(2)
 
 

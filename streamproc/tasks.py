@@ -22,9 +22,11 @@ def spawn(work: Coroutine[Any, Any, None], fail: Callable[[BaseException], None]
 
 async def cancel_and_wait(tasks: Iterable[asyncio.Future[Any] | None]) -> None:
     running = [task for task in tasks if task is not None]
-    for task in running:
-        task.cancel()
-    await asyncio.gather(*running, return_exceptions=True)
+    ended = asyncio.gather(*running, return_exceptions=True)
+    while not ended.done():  # libraries swallow a cancellation now and then
+        for task in running:
+            task.cancel()
+        await asyncio.wait([ended], timeout=1)
 
 
 class Batcher(Generic[_Item, _Result]):

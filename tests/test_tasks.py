@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 
 import pytest
 
@@ -61,3 +62,15 @@ async def test_a_failed_trip_fails_only_its_own_items():
     assert await batcher.submit(2) == 0.5
     with pytest.raises(ZeroDivisionError):
         await doomed
+
+
+async def test_a_task_that_swallows_a_cancellation_is_cancelled_again():
+    async def stubborn():
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.Future()
+        await asyncio.Future()
+
+    task = asyncio.create_task(stubborn())
+    await asyncio.sleep(0)
+    await cancel_and_wait([task])
+    assert task.cancelled()

@@ -79,7 +79,6 @@ class Spending:
             if spent >= self.cap_usd:
                 self.pause.report(cap_reached(self.cap_usd))
             await self._changed.wait()
-        self.pause.end()
         self._reserved.append(reserved := self.cost_of(worst_case) or 0)
         try:
             yield
@@ -92,6 +91,8 @@ class Spending:
         new = {name: total - self._booked[name] for name, total in totals.items()}
         fleet = {period: await self._store.add(period, new, self._fleet.get(period, {})) for period in (day, ALL_TIME)}
         self._booked, self._day, self._fleet = totals, day, fleet
+        if self.cap_usd and (self.today_usd or 0) < self.cap_usd:
+            self.pause.end()
         self._wake_waiters()
 
     def _own_totals(self) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Awaitable, Callable, Collection
 from typing import TypeVar
 
@@ -35,6 +36,7 @@ class Checkpoints:
         self._lease = lease
         self._outage = outage
         self._committed: dict[int, Position] = {}
+        self._saved_at: dict[int, float] = {}
         self._last_save_wanted = asyncio.Event()
 
     async def restore(self, partitions: Collection[int], changelog: Changelog, start_over: Collection[int]) -> None:
@@ -53,7 +55,8 @@ class Checkpoints:
         last = False
         while not last:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._last_save_wanted.wait(), INTERVAL_SECONDS)
+                async with asyncio.timeout(INTERVAL_SECONDS):  # Python 3.11's wait_for can swallow a cancellation
+                    await self._last_save_wanted.wait()
             last = self._last_save_wanted.is_set()
             await asyncio.gather(*map(self._save, self.progress))
 
@@ -73,13 +76,16 @@ class Checkpoints:
 
     async def _save(self, partition: int) -> None:
         progress = self.progress[partition]
-        if snapshot := progress.take_snapshot():
+        # Only the table knows what is finished behind a gap, and its rows expire.
+        is_expiring = progress.has_gaps and self._window.is_stale(self._saved_at.get(partition, 0))
+        if snapshot := progress.take_snapshot(even_unchanged=is_expiring):
+            self._saved_at[partition] = time.time()
             await self._window.save(partition, progress.committable.lineage, snapshot)
             progress.saved(snapshot)
 
     async def _commit(self) -> None:
         # Kafka deletes a group's offsets with their topic. Ours must not be committed to its successor.
-        if self._committed.keys() - (await self._group.committed(self._committed)).keys():
+        if self._committed and self._committed.keys() - (await self._group.committed(self._committed)).keys():
             raise TopicReplacedError
         positions, sent_at = self._positions(), self._lease.clock()
         await self._group.commit(positions)

@@ -112,9 +112,13 @@ class Progress:
         if marks is not None:
             self._counts.count(marks)
 
-    def take_snapshot(self) -> Snapshot | None:
+    @property
+    def has_gaps(self) -> bool:
+        return self._finished.size > self._finished.first_missing
+
+    def take_snapshot(self, *, even_unchanged: bool = False) -> Snapshot | None:
         """What has changed since the last snapshot, if anything. It must be saved before the next is taken."""
-        if not self._unsaved:
+        if not (self._unsaved or even_unchanged):
             return None
         snapshot = Snapshot(Spans(self._finished), self._counts)
         self._counts, self._unsaved = Counts(), False

@@ -41,6 +41,7 @@ class Ownership:
     async def assigned(self, partitions: set[int]) -> None:
         async with self._changing:
             self._is_member = True
+            self._parts.outage.end()
             self._begin(partitions)
         if not partitions:
             log.info("No partition of %s is free. Standing by.", self._parts.group.topic)

@@ -91,7 +91,7 @@ class Tenure:
         # 1. Let writes that have begun be confirmed, or the next owner would repeat them.
         await self._workload.close(patience)
         # 2. Save what is finished to the window table. Only what is saved can be committed.
-        if self._saver:
+        if self._saver and patience:
             self._checkpoints.want_last_save()
             await asyncio.wait([self._saver], timeout=patience)
         await cancel_and_wait([self._saver, *self._background])

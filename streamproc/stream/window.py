@@ -49,6 +49,9 @@ class Window:
         await asyncio.shield(written)  # Faust completes this future without asking whether it was cancelled
         self.apply(key, bucket)
 
+    def is_stale(self, written_at: float) -> bool:
+        return time.time() - written_at > self._seconds / 4
+
     def drop_expired(self) -> None:
         """Faust expires only the rows that it has set itself."""
         since = time.time() - self._seconds

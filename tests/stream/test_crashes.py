@@ -9,6 +9,7 @@ from tests.stream.promises import (
     assert_window_counts,
     number_of,
     records,
+    wait_until_committed,
     wait_until_sharing,
 )
 from tests.support.waiting import wait_until
@@ -68,6 +69,19 @@ def test_joining_and_leaving_repeat_no_call_and_no_output(project, provider, top
         provider.release(f"REF-{20 * partition}")
     assert_window_counts(80, topics, first)
     assert (len(topics.results()), len(provider.calls)) == (80, 80)
+
+
+def test_records_finished_behind_a_stuck_one_are_remembered_for_longer_than_the_window(project, provider, topics):
+    project.configure(provider, kafka=topics.settings, dqi={"window_seconds": 8})
+    provider.hold("REF-0")
+    topics.send(records(10), partition=0)
+    first = project.start_worker()
+    first.wait_while_running(lambda: first.metric("streamproc_window_records") == 9, 60, "all but the first")
+    wait_until(lambda: first.metric("streamproc_window_records") == 0, 30, "an empty window")
+    wait_until_sharing(first, project.start_worker())
+    provider.release("REF-0")
+    wait_until_committed(topics)
+    assert len(topics.results()) == 10
 
 
 def test_a_frozen_worker_writes_nothing_stale_and_then_works_again(project, provider, topics):

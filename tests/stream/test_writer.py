@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from aiokafka import AIOKafkaClient
 
 from streamproc.config.kafka import Kafka
 from streamproc.stream.envelopes import Outgoing
@@ -50,4 +51,21 @@ async def test_a_queued_message_never_leaves_once_the_partitions_are_given_up(fr
     lease.renew(10)
     with pytest.raises(FencedError):
         await queued
+    assert written(topics) == [b"first"]
+
+
+async def test_a_message_does_not_leave_on_a_connection_that_took_longer_than_the_lease(topics, monkeypatch):
+    lease = Lease(session_seconds=10, clock=Clock())
+    lease.renew(0)
+    writer, connect = Writer(Kafka(**topics.settings), lease), AIOKafkaClient.ready
+    await writer.write(Outgoing(topics.output_topic, b"k", b"first"))
+
+    async def slowly(*arguments, **options):
+        lease.clock.now = 10
+        return await connect(*arguments, **options)
+
+    monkeypatch.setattr(AIOKafkaClient, "ready", slowly)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(writer.write(Outgoing(topics.output_topic, b"k", b"late")), 1)
+    await writer.close()
     assert written(topics) == [b"first"]

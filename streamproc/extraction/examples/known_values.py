@@ -24,7 +24,7 @@ _TRUST_IN_THE_MODEL = 0.6
 _WEIGHT_OF_THE_MODEL = 2
 _DOUBT_WITHOUT_THE_MODEL = 0.5
 """In examples. It makes one labelled occurrence out of one worth two thirds."""
-_LEAST_CONFIDENCE = 0.5
+_LEAST_CONFIDENCE = 0.35
 _LEAST_CONFIDENCE_WITH_THE_MODEL = 0.25
 
 

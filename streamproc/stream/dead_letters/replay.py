@@ -57,7 +57,7 @@ async def _send_batch(
         if not batch or await _send_unless_overtaken(producer, uncommitted, standings, batch):
             return batch
         await asyncio.sleep(0.25 * 2**attempt)
-    raise ServiceError("a transaction that is still open on the input topic has one of the keys. Replay again later")
+    raise ServiceError("a transaction that is still open on the input topic hides what has arrived. Replay again later")
 
 
 async def _send_unless_overtaken(producer: Any, reader: Any, standings: Standings, batch: Sequence[Letter]) -> bool:
@@ -68,11 +68,13 @@ async def _send_unless_overtaken(producer: Any, reader: Any, standings: Standing
         # 3. A newer version may have slipped in between the look and the write. Only now can that be known.
         ours = {(place.partition, letter.key): place.offset for letter, place in zip(batch, written, strict=True)}
         our_places = {(place.partition, place.offset) for place in written}
+        our_ids = {letter.id.encode() for letter in batch}
         gaps = {place.topic_partition: (standings.read_up_to[place.partition], place.offset) for place in written}
         overtaken = False
         async for other in read_between(reader, gaps):
-            if other.key is not None and (other.partition, other.offset) not in our_places:
-                overtaken |= other.offset < ours.get((other.partition, other.key), -1)
+            if (other.partition, other.offset) not in our_places:
+                overtaken |= other.key is not None and other.offset < ours.get((other.partition, other.key), -1)
+                overtaken |= dict(other.headers).get(REPLAY_OF) in our_ids  # hidden behind an open transaction
         # 4. Either all of the batch takes effect, or none of it.
         await (producer.abort_transaction() if overtaken else producer.commit_transaction())
     return not overtaken
@@ -81,6 +83,11 @@ async def _send_unless_overtaken(producer: Any, reader: Any, standings: Standing
 async def _queue(producer: Any, standings: Standings, letter: Letter) -> Any:
     headers = [header for header in letter.headers if header[0] != REPLAY_OF] + [(REPLAY_OF, letter.id.encode())]
     topic, partition = standings.partition_of(letter)
+    if letter.key is None and letter.value is None:  # which `send` does not take
+        batch = producer.create_batch()
+        batch.append(timestamp=None, key=None, value=None, headers=headers)
+        batch.close()
+        return await producer.send_batch(batch, topic, partition=partition)
     return await producer.send(topic, letter.value, letter.key, partition, headers=headers)
 
 

@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
-from aiokafka.errors import UnknownMemberIdError
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition, errors
+from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.structs import OffsetAndMetadata
 
 from streamproc.config.pipeline import Pipeline
+from streamproc.errors import ServiceError
 from streamproc.stream.cluster import client_settings
 from streamproc.stream.offsets import Position
 
 _RECORDS_PER_FETCH = 64
 _FETCH_BYTES_PER_PARTITION = 256 << 10
 _FETCH_BYTES = 8 << 20
+_COORDINATOR_GONE = (errors.NotCoordinatorForGroupError, errors.GroupCoordinatorNotAvailableError)
 
 
 class Listener(Protocol):
@@ -57,16 +59,28 @@ class Group:
         self._consumer._coordinator.check_errors()
 
     async def committed(self, partitions: Iterable[int]) -> dict[int, Position]:
-        """With the metadata, which aiokafka's public method drops. Partitions without a commit are left out."""
-        found = await self._consumer._coordinator.fetch_committed_offsets([*map(self._tp, partitions)])
-        return {tp.partition: Position.from_commit(*commit) for tp, commit in found.items()}
+        """Leaves out only those partitions that surely have no commit.
+
+        aiokafka drops the metadata, and reads the error of a coordinator that is loading or has moved as "no commits".
+        That would send the group back to offset 0.
+        """
+        coordinator = self._consumer._coordinator
+        await coordinator.ensure_coordinator_known()
+        response = await coordinator._send_req(OffsetFetchRequest(coordinator.group_id, [(self.topic, [*partitions])]))
+        answers = [answer for _, of_topic in response.topics for answer in of_topic]
+        for code in (getattr(response, "error_code", 0), *(answer[-1] for answer in answers)):
+            if (error := errors.for_code(code)) in _COORDINATOR_GONE:
+                coordinator.coordinator_dead()
+            if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
+                raise error
+        return {number: Position.from_commit(offset, text) for number, offset, text, _ in answers if offset >= 0}
 
     async def commit(self, positions: Mapping[int, Position]) -> None:
         """One attempt. aiokafka's public method retries until a deleted topic is back, and commits to that."""
         coordinator = self._consumer._coordinator
         await coordinator.ensure_coordinator_known()
         if coordinator.generation < 0:  # the broker would accept that of an outsider while the group is empty
-            raise UnknownMemberIdError
+            raise errors.UnknownMemberIdError
         offsets = {self._tp(partition): OffsetAndMetadata(p.offset, p.metadata) for partition, p in positions.items()}
         await coordinator._do_commit_offsets(None, offsets)
 
@@ -75,9 +89,16 @@ class Group:
 
     async def fetch(self, partitions: list[int], seconds: float) -> list[Any]:
         assert partitions, "aiokafka reads no partitions as all partitions"
-        batches = await self._consumer.getmany(
-            *map(self._tp, partitions), timeout_ms=seconds * 1000, max_records=_RECORDS_PER_FETCH
-        )
+        try:
+            batches = await self._consumer.getmany(
+                *map(self._tp, partitions), timeout_ms=seconds * 1000, max_records=_RECORDS_PER_FETCH
+            )
+        except UnicodeDecodeError:
+            offsets = {partition: self.position(partition) for partition in partitions}
+            raise ServiceError(
+                f"{self.topic} has a header name that is not UTF-8, which Kafka's protocol forbids. It follows one of "
+                f"these offsets by partition: {offsets}. Mend its producer, and move the group's offset past it"
+            ) from None
         return [record for batch in batches.values() for record in batch]
 
     def position(self, partition: int) -> int | None:

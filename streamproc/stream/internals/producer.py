@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import BrokerResponseError, KafkaError, kafka_errors
+from aiokafka.errors import BrokerResponseError, KafkaError, NodeNotReadyError, kafka_errors
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.record.default_records import DefaultRecordBatch
@@ -41,8 +41,11 @@ class GuardedProducer:
 
         # The last point before the socket, so a worker that thaws does not flush its buffer first and ask later.
         async def guarded_send(node: int, request: object, **options: Any) -> Any:
-            if isinstance(request, ProduceRequest) and not may_send():
-                raise NotAllowedError
+            if isinstance(request, ProduceRequest):
+                if not await self._producer.client.ready(node):  # first, since reconnecting can outlast the lease
+                    raise NodeNotReadyError
+                if not may_send():
+                    raise NotAllowedError
             return await send(node, request, **options)
 
         self._producer.client.send = guarded_send

@@ -1,9 +1,9 @@
 """What a replay must not send, with the order of events forced."""
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 
-from streamproc import RecordError, load_pipeline
+from streamproc import RecordError, ServiceError, load_pipeline
 from streamproc.stream.dead_letters import replay as module
 from streamproc.stream.dead_letters.replay import read_standings, replay
 from streamproc.stream.envelopes import Envelopes, Incoming, pointer_to
@@ -11,15 +11,20 @@ from streamproc.stream.sending import send_messages
 from streamproc.stream.tailing import open_reader, partitions_of, read_between
 
 
+async def letters_for(pipeline, count):
+    """For the first records of the first partition."""
+    async with open_reader(pipeline.kafka) as reader:
+        first = min(await partitions_of(pipeline.kafka, [pipeline.kafka_names.input]))
+        read = [Incoming.of(record) async for record in read_between(reader, {first: (0, count)})]
+    return [Envelopes(pipeline).dead_letter(message, RecordError("refusal", "no")) for message in read]
+
+
 @pytest.fixture
 async def pipeline(project, topics):
     """With the records a, b and c in its input, and two dead letters for each; those for c lack the value."""
     pipeline = load_pipeline(project.configure(kafka=topics.settings))
     topics.send([(key, f"old {key}") for key in "abc"], partition=0)
-    async with open_reader(pipeline.kafka) as reader:
-        (first, *_) = sorted(await partitions_of(pipeline.kafka, [topics.source_topic]))
-        read = [Incoming.of(record) async for record in read_between(reader, {first: (0, 3)})]
-    a, b, c = (Envelopes(pipeline).dead_letter(message, RecordError("refusal", "no")) for message in read)
+    a, b, c = await letters_for(pipeline, 3)
     await send_messages(pipeline, [a, b, pointer_to(c)] * 2)
     return pipeline
 
@@ -64,3 +69,21 @@ async def test_offsets_of_a_recreated_topic_are_not_taken_for_the_old_records(pi
     topics.create(topics.source_topic, 1)
     topics.send([(key, "other") for key in "xyz"])
     assert await replay(pipeline, await read_standings(pipeline)) == []
+
+
+async def test_a_keyless_replay_hidden_behind_an_open_transaction_is_not_sent_again(project, topics, monkeypatch):
+    monkeypatch.setattr(module, "_TRIES", 1)
+    pipeline = load_pipeline(project.configure(kafka=topics.settings))
+    topics.send([(None, None)], partition=0)
+    await send_messages(pipeline, await letters_for(pipeline, 1))
+    stranger = Producer(topics.client_config | {"transactional.id": project.name})
+    stranger.init_transactions(60)
+    stranger.begin_transaction()
+    stranger.produce(topics.source_topic, b"open", b"other", partition=0)
+    stranger.flush(30)
+
+    assert len(await replay(pipeline, await read_standings(pipeline))) == 1
+    with pytest.raises(ServiceError, match="still open"):
+        await replay(pipeline, await read_standings(pipeline))
+    stranger.commit_transaction(30)
+    assert values(topics) == [None, b"open", None]

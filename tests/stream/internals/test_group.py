@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 from aiokafka import errors
+from aiokafka.protocol.commit import OffsetFetchRequest, OffsetFetchResponse_v3
 from confluent_kafka import Consumer
 
 from streamproc import load_pipeline
@@ -31,6 +32,25 @@ async def group(project, topics):
 async def test_a_commit_keeps_its_lineage_also_at_offset_0(group):
     await group.commit({0: Position(0, "abc"), 1: Position(7, "def")})
     assert await group.committed(range(4)) == {0: Position(0, "abc"), 1: Position(7, "def")}
+
+
+@pytest.mark.parametrize("error", [errors.GroupLoadInProgressError, errors.NotCoordinatorForGroupError])
+async def test_a_coordinator_that_is_loading_or_has_moved_does_not_mean_no_commits(group, monkeypatch, error):
+    """One small broker loads too quickly to be caught at it, so its answer is replaced."""
+    coordinator = group._consumer._coordinator
+    send = coordinator._send_req
+
+    async def refusing(request):
+        if isinstance(request, OffsetFetchRequest):
+            return OffsetFetchResponse_v3(throttle_time_ms=0, topics=[], error_code=error.errno)
+        return await send(request)
+
+    await group.commit({0: Position(7, "abc")})
+    with monkeypatch.context() as patch:
+        patch.setattr(coordinator, "_send_req", refusing)
+        with pytest.raises(error):
+            await group.committed([0])
+    assert await group.committed([0]) == {0: Position(7, "abc")}
 
 
 async def test_a_worker_that_the_group_has_dropped_cannot_commit(group, topics):
