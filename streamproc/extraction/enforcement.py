@@ -82,7 +82,7 @@ def flattened(value: object) -> Value | None:
 
 def _converted(attribute: Attribute, answer: object, source: Source, locale: Locale) -> Verdict:
     if attribute.type in NUMERIC_TYPES:
-        reading = reread_number(answer, attribute.unit, source, locale)
+        reading = reread_number(answer, attribute.unit, source, locale, whole=attribute.type is AttributeType.INTEGER)
     elif attribute.type is AttributeType.DATE:
         reading = reread_date(answer, source, locale)
     else:

@@ -1,5 +1,6 @@
 """Where in the source a value comes from. It is worked out here, at no cost in tokens."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,6 +12,9 @@ from streamproc.schema.model import squeeze
 _MOST_OCCURRENCES_TRIED = 200
 _SHORTEST_PART_OF_A_WORD = 5
 _SHORTEST_START_OF_A_WORD = 4
+_NEGATING_PREFIX = re.compile(r"\b(?:un|non)\Z", re.IGNORECASE)
+_NEGATING_SUFFIX = re.compile(r"less\b|free\b|(?:frei|los)(?:e[mnrs]?)?\b", re.IGNORECASE)
+_ENDS_IN_A_UNIT = re.compile(r"[0-9]\s?[^\W\d]{1,2}\Z")
 
 
 class Kind(StrEnum):
@@ -55,9 +59,17 @@ def find_quote(value: str, source: Source) -> Evidence | None:
                 if not before and not after:
                     return Evidence(Kind.QUOTED, field.path, start, end)
                 long_enough = len(wanted) >= (_SHORTEST_PART_OF_A_WORD if before else _SHORTEST_START_OF_A_WORD)
-                if long_enough and "number" not in (before, after):
+                if long_enough and "number" not in (before, after) and not _changes_meaning(field.text, start, end):
                     within_a_word = within_a_word or Evidence(Kind.QUOTED, field.path, start, end)
     return within_a_word
+
+
+def _changes_meaning(text: str, start: int, end: int) -> bool:
+    """`befristet` is not in `unbefristet`, `Kabel` not in `kabellos`, and `500 m` not in `500 ml`."""
+    cuts_a_unit = _joins(text, end) and _ENDS_IN_A_UNIT.search(text, start, end)
+    return bool(
+        cuts_a_unit or _NEGATING_PREFIX.search(text, max(0, start - 3), start) or _NEGATING_SUFFIX.match(text, end)
+    )
 
 
 def _occurrences(value: str, wanted: str, field: Field) -> Iterator[tuple[int, int]]:

@@ -1,12 +1,26 @@
 """The text of a record, as the model saw it. Each view of it is worked out at most once, and only if it is needed."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 
 from streamproc.jsontext import JsonObject, as_text
+from streamproc.notation.amounts import Amount, find_amounts
 from streamproc.notation.dates import WrittenDate, find_dates
-from streamproc.notation.numbers import WrittenNumber, find_numbers, tidy
+from streamproc.notation.numbers import WrittenNumber, exact, find_numbers
+from streamproc.notation.units import converter, is_common_unit
 from streamproc.schema.model import squeeze
+
+_WORDS_OF_A_NAME = re.compile(r"[A-Z]?[a-zäöü]+[23²³]?|[A-Z]+|[€$£%]")
+_RATE = re.compile(r"(?:(?<![a-z])(?:per|pro|je)(?![a-z])|(?<=[a-z])P(?:er|ro)(?=[A-Z])|/).*")
+# In a name these say something else, as in `experience_min`, `model_year` or `size_h`.
+_NO_UNITS_IN_A_NAME = frozenset({
+    "min", "h", "s", "t", "w", "y", "gr", "mo", "year", "jahr", "month", "monat", "week", "woche", "day", "tag", "hour",
+    "stunde",
+})  # fmt: skip
+# Not a plain `unit` of the record: that is what the product is sold by.
+_UNIT_FIELD = re.compile(r"(.+?)[._ ]?(?:unit|einheit|uom)", re.IGNORECASE)
+_LARGEST = 1e100  # more could overflow in a conversion
 
 
 class Field:
@@ -14,7 +28,11 @@ class Field:
         self.path = path
         """Such as `offers[0].price`."""
         self.text = as_text(value)
+        self.unit_beside = ""
+        """What a neighbour such as `length_unit` says."""
         self._value = value
+        self._amounts: dict[str | None, list[Amount]] = {}
+        self._dates: dict[int, list[WrittenDate]] = {}
 
     @cached_property
     def squeezed(self) -> str:
@@ -28,17 +46,36 @@ class Field:
     @cached_property
     def numbers(self) -> list[WrittenNumber]:
         if isinstance(self._value, int | float) and not isinstance(self._value, bool):  # JSON is never ambiguous
-            return [WrittenNumber(0, len(self.text), {".": tidy(self._value)})]
+            return [WrittenNumber(0, len(self.text), {".": exact(self._value)})] if abs(self._value) < _LARGEST else []
         return list(find_numbers(self.text))
 
-    @cached_property
-    def dates(self) -> list[WrittenDate]:
-        return list(find_dates(self.text))
+    def amounts(self, target: str | None) -> list[Amount]:
+        if target not in self._amounts:
+            implied = self._implied_unit(target) if target and self.numbers else ""
+            self._amounts[target] = list(find_amounts(self.text, self.numbers, target, implied))
+        return self._amounts[target]
+
+    def dates(self, century: int) -> list[WrittenDate]:
+        if century not in self._dates:
+            self._dates[century] = list(find_dates(self.text, century))
+        return self._dates[century]
+
+    def _implied_unit(self, target: str) -> str:
+        """That of a column such as `length_mm` or `Gewicht (kg)`."""
+        words = [word.lower() for word in _WORDS_OF_A_NAME.findall(_RATE.sub("", self.path.rpartition(".")[2]))]
+        units = [word for word in words if is_common_unit(word) and word not in _NO_UNITS_IN_A_NAME]
+        if words[-1:] == ["in"]:
+            units.append("in")
+        return next((unit for unit in (*units, self.unit_beside) if unit and converter(unit, target)), "")
 
 
 class Source:
     def __init__(self, visible: JsonObject) -> None:
         self.fields = [field for name, value in visible.items() for field in _leaves(name, value)]
+        units = {found[1]: field.text for field in self.fields if (found := _UNIT_FIELD.fullmatch(field.path))}
+        for field in self.fields if units else ():
+            unit = units.get(field.path) or units.get(field.path.rpartition(".")[0], "")
+            field.unit_beside = unit if is_common_unit(unit) else ""
 
 
 def _leaves(path: str, value: object) -> Iterator[Field]:

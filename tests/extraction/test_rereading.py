@@ -138,6 +138,149 @@ def test_an_ambiguous_source_is_flagged_and_neither_guessed_nor_sent_for_repair(
     assert "set extraction.locale" in found.faults["ambiguous"]
 
 
+@pytest.mark.parametrize(
+    ("source", "answer", "unit", "expected"),
+    [
+        ("55.000 - 65.000 € brutto/Jahr", "55.000 €", "EUR", 55_000),
+        ("55.000€-65.000€", "65.000€", "€", 65_000),
+        ("55.000 -65.000 Euro", "65.000 Euro", "Euro", 65_000),
+        ("ab 55.000 EUR/Jahr", "ab 55.000 EUR/Jahr", "EUR", 55_000),
+        ("Gehalt: 55.000 brutto", "55000 EUR", "EUR", 55_000),
+        ("$120k-$150k", "$150k", "USD", 150_000),
+        ("$120k/year", "120", "USD", 120_000),
+        ("$120-150k", "$120", "USD", 120_000),
+        ("$120-150k", "$150k", "USD", 150_000),
+        ("50 bis 60 TEUR", "50 TEUR", "EUR", 50_000),
+        ("raised $5M", "$5M", "USD", 5_000_000),
+        ("US$ 1.5 billion", "US$ 1.5 billion", "USD", 1_500_000_000),
+        ("balance -$5", "-$5", "USD", -5),
+        ("$90 CAD", "$90", "CAD", 90),
+        ("400 x 300 x 20 mm", "400", "cm", 40),
+        ("400mmx300mm", "400mm", "cm", 40),
+        ("L120 x B60 cm", "120 cm", "m", 1.2),
+        ("10-12 mm", 10, "cm", 1),
+        ("Maße (mm): 400 x 300", "300", "cm", 30),
+        ("Gewicht in kg: 4", "4", "g", 4000),
+        ({"length_mm": 410}, "410", "cm", 41),
+        ({"Gewicht (kg)": "1,5"}, "1,5", "g", 1500),
+        ({"size": {"value": 410, "unit": "mm"}}, "410", "cm", 41),
+        ({"hours_per_week": 40}, "40", "hours", 40),
+        ({"experience_min": 3}, "3", "years", 3),
+        ({"length": 41}, "41 cm", "cm", 41),
+        ({"width": 140, "unit": "m"}, "140", "cm", 140),
+        ("Gehalt 55000-65000", "65000", "EUR", 65_000),
+        ("Breite 20 am Rand", "20", "cm", 20),
+        ("width 5 in total", "5", "cm", 5),
+        ("12 in long", "12", "cm", 30.48),
+        ("27 in monitor", "27 in", "cm", 68.58),
+        ("27 in monitor", "27 inches", "inch", 27),
+        ('1 1/2" pipe', '1 1/2"', "mm", 38.1),
+        ("1½ Zoll", "1.5 inch", "mm", 38.1),
+        ("18 inches", "45.7 cm", "cm", 45.72),
+        ("bis \N{EN DASH}5 °C", "-5 °C", "°C", -5),
+        ("Rabatt -20%", "20%", "percent", 20),
+        ("3+ years", "3+ years", "Jahre", 3),
+        ("mindestens ein Jahr", "ein Jahr", "months", 12),
+        ("40 Stunden/Woche", "40 Stunden/Woche", "h", 40),
+        ("30 vacation days", "30 days", "days", 30),
+        ("6 x 0,5 l", "6", "pieces", 6),
+        ("12 Stk.", "12 Stk.", "pieces", 12),
+        ("500 g", "500 g", "Kilograms", 0.5),
+        ("85 Quadratmeter", "85 Quadratmeter", "square meters", 85),
+        ("5 MW", "5 MW", "mW", 5_000_000_000),
+    ],
+)
+def test_a_quantity_is_read_with_what_surrounds_it(source, answer, unit, expected):
+    value, kind = summary(source, answer, "de", unit=unit)
+    assert (value, kind in ("quoted", "converted")) == (expected, True)
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "fields"),
+    [
+        ("50 reviews, 30 cm wide", "50 cm", {"unit": "cm"}),
+        ("item C-50", 50, {"unit": "cm"}),
+        ("Tel. +49 30 123456", "30 cm", {"unit": "cm"}),
+        ("since 2026-10-03", "10 cm", {"unit": "cm"}),
+        ("40 x 30 mm", "40 cm", {"unit": "cm"}),
+        ("10-12 kg", "10 cm", {"unit": "cm"}),
+        ("size 41", "410 mm", {"unit": "cm"}),
+        ("1000 mm", "99.5 cm", {"unit": "cm"}),
+        ({"length_mm": 410}, "410 cm", {"unit": "cm"}),
+        ("$90 CAD", "$90", {"unit": "USD"}),
+        ("10 € 20 cm", "20", {"unit": "EUR"}),
+        ("16 GB", "16", {"unit": "%"}),
+        ("at -5 degrees", 5, {}),
+        ("12345678901234567890", 12345678901234567891, {"type": "integer"}),
+        ("EAN 0012345", "12345", {"type": "string"}),
+        ("EAN 12345", "0012345", {"type": "string"}),
+        ("500 ml", "500 m", {"type": "string"}),
+        ("unbefristet", "befristet", {"type": "string"}),
+        ("kabellose Maus", "Kabel", {"type": "string"}),
+        ("20.12.-05.01.2027", "2027-12-20", {"type": "date"}),
+    ],
+)
+def test_a_lookalike_is_no_evidence(source, answer, fields):
+    assert summary(source, answer, **fields)[1] == "unsupported"
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "fields", "expected"),
+    [
+        ("nur 1.299,- €", "1.299,- €", {"unit": "EUR"}, 1299),
+        ("nur 1.299,-", 1.299e3, {}, 1299),
+        ("nur 1.299 €, jetzt 999,- €", 999, {}, 999),
+        ("55-65k", 55_000, {}, 55_000),
+        ("sizes 38,40,42", 40, {}, 40),
+        ("4K display", 4, {}, 4),
+        ("1234567890123.45", 1234567890123.45, {}, 1234567890123.45),
+        ("id 12345678901234567890", 12345678901234567890, {"type": "integer"}, 12345678901234567890),
+        ("5 ft 11 in", "5 ft 11 in", {"type": "integer", "unit": "cm"}, 180),
+    ],
+)
+def test_a_number_keeps_its_size_and_digits(source, answer, fields, expected):
+    value, kind = summary(source, answer, **fields)
+    assert (value, kind in ("quoted", "converted")) == (expected, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        ("18 Monate", {"type": "integer", "unit": "years"}),
+        ("180.4 cm", {"type": "integer", "unit": "cm"}),
+        ("3.-5. Oktober 2026", {"type": "date"}),
+        ("03.10.26", {"type": "date"}),
+    ],
+)
+def test_what_would_need_a_guess_is_a_fault(text, fields):
+    assert list(verdict(text, text, **fields).faults) == ["type"]
+
+
+def test_a_number_too_large_to_convert_is_a_fault():
+    assert list(verdict({"length_mm": 10**400, "text": "1.5 m"}, 10**400, unit="cm").faults) == ["type"]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Samstag, 3. Okt. 2026, 10:00 Uhr",
+        "Sat, 03 Oct 2026 10:00:00 GMT",
+        "Saturday, October 3,2026",
+        "03.10.26",
+        "3.10.26 10:00",
+        "03-Oct-26",
+        "2026-Oct-03",
+        "20261003",
+        "3.-5. Oktober 2026",
+        "October 3-5, 2026",
+        "October 1-3, 2026",
+        "03.10.-05.01.2027",
+    ],
+)
+def test_a_date_is_found_in_any_common_spelling(written):
+    assert summary(f"on {written}.", "2026-10-03", type="date") == ("2026-10-03", "converted")
+
+
 @given(st.integers(0, 10**9), st.integers(0, 99), st.sampled_from(["en", "de", None]))
 def test_a_price_reads_the_same_in_english_and_german(whole, cents, locale):
     english = f"{whole:,}.{cents:02}"
