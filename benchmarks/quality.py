@@ -1,6 +1,6 @@
 """Measures extraction quality on OA-Mine with the local model. docs/quality.md has the figures and the method.
 
-    python -m benchmarks.quality FOLDER [--splits dev test] [--methods product plain]
+    python -m benchmarks.quality FOLDER [--model FILE.gguf] [--splits dev test] [--methods product plain]
 
 FOLDER holds the data set's train.jsonl. Answers are cached in .streamproc, so a second run takes no model time.
 """
@@ -29,7 +29,7 @@ from streamproc.quality.scoring import Score, Scoring
 SPLITS = {"test": slice(0, 10), "dev": slice(10, 12)}
 EXAMPLES = slice(12, None)
 STEPS = {
-    "strict schema and four examples": ("report", False),
+    "strict schema and three examples": ("report", False),
     "and evidence: required": ("required", False),
     "and known_values": ("required", True),
 }
@@ -37,6 +37,8 @@ PLAIN_PROMPT = (
     "Extract these attributes from the product title: {keys}. Answer with one JSON object that has these keys. "
     "Copy each value from the title, and write null for an attribute that the title does not give."
 )
+# The small window bounds a reply that never ends. Its prompts are short, so two slots cost little.
+PLAIN_SERVER = {"context_window": 512, "max_concurrency": 2}
 
 
 def read_categories(folder):
@@ -57,7 +59,7 @@ def pipeline_for(keys, examples_file, evidence="report", known_values=False):
         "name": "oa-mine",
         "schema": {"attributes": [{"key": key, "evidence": evidence} for key in keys]},
         "provider": {"kind": "local", "context_window": 2048, "max_output_tokens": 300},
-        "extraction": {"examples": str(examples_file), "known_values": known_values},
+        "extraction": {"examples": str(examples_file), "examples_shown": 3, "known_values": known_values},
     }
     return validate_pipeline(settings, Path("pipeline.yaml"))
 
@@ -80,17 +82,20 @@ async def measure_plain(model, keys, examples_file, records):
     """One instruction, no response format and no examples. Its replies are read as tolerantly as the product's."""
     reader, scoring = ReplyReader(keys), Scoring(pipeline_for(keys, examples_file).target_format.attributes)
     system = {"role": "system", "content": PLAIN_PROMPT.format(keys=", ".join(keys))}
-    for one in records:
-        request = Request((system, {"role": "user", "content": one.record["title"]}), output_cap=250)
+
+    async def ask(record):
+        request = Request((system, {"role": "user", "content": record["title"]}), output_cap=250)
         try:
-            values = reader.read((await model.complete(request, lambda text: None)).content) or {}
+            return reader.read((await model.complete(request, lambda text: None)).content) or {}
         except RecordError:
-            values = {}
+            return {}
+
+    for one, values in zip(records, await asyncio.gather(*(ask(one.record) for one in records)), strict=True):
         scoring.add(one.line, values, one.result)
     yield "plain prompting", scoring.overall
 
 
-async def main(folder, splits, measures):
+async def main(folder, model_name, splits, measures):
     totals = defaultdict(Score)
     for category, records in read_categories(folder).items():
         keys = list(dict.fromkeys(key for one in records for key in one.result))
@@ -99,9 +104,8 @@ async def main(folder, splits, measures):
             examples.flush()
             pipeline = pipeline_for(keys, examples.name)
             for measure in measures:
-                # Bounds the second try after a reply that never ends.
-                window = {"context_window": 512} if measure is measure_plain else {}
-                async with connect(pipeline, pipeline.provider.model_copy(update=window)) as model:
+                settings = {"model": model_name} | (PLAIN_SERVER if measure is measure_plain else {})
+                async with connect(pipeline, pipeline.provider.model_copy(update=settings)) as model:
                     for split in splits:
                         async for step, score in measure(model, keys, examples.name, records[SPLITS[split]]):
                             totals[split, step] += score
@@ -115,7 +119,10 @@ if __name__ == "__main__":
     methods = {"product": measure_product, "plain": measure_plain}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--model", default="", help="a hub name or a GGUF file; default: the local provider's")
     parser.add_argument("--splits", nargs="+", choices=SPLITS, default=["test"])
     parser.add_argument("--methods", nargs="+", choices=methods, default=[*methods])
     arguments = parser.parse_args()
-    asyncio.run(main(arguments.folder, arguments.splits, [methods[name] for name in arguments.methods]))
+    asyncio.run(
+        main(arguments.folder, arguments.model, arguments.splits, [methods[name] for name in arguments.methods])
+    )

@@ -1,5 +1,6 @@
 """The text of a record, as the model saw it. Each view of it is worked out at most once, and only if it is needed."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,7 +8,7 @@ from functools import cached_property
 from streamproc.jsontext import JsonObject, as_text
 from streamproc.notation.amounts import Amount, find_amounts
 from streamproc.notation.dates import WrittenDate, find_dates
-from streamproc.notation.numbers import WrittenNumber, exact, find_numbers
+from streamproc.notation.numbers import BEGINNING_OF_A_NUMBER, WrittenNumber, exact, find_numbers
 from streamproc.notation.units import converter, is_common_unit
 from streamproc.schema.model import squeeze
 
@@ -21,6 +22,8 @@ _NO_UNITS_IN_A_NAME = frozenset({
 # Not a plain `unit` of the record: that is what the product is sold by.
 _UNIT_FIELD = re.compile(r"(.+?)[._ ]?(?:unit|einheit|uom)", re.IGNORECASE)
 _LARGEST = 1e100  # more could overflow in a conversion
+MOST_NUMBERS = 5000
+"""Of one record. Reading all of a megabyte of them would block the worker for longer than its session."""
 
 
 class Field:
@@ -30,6 +33,8 @@ class Field:
         self.text = as_text(value)
         self.unit_beside = ""
         """What a neighbour such as `length_unit` says."""
+        self.searched = self.text
+        """The part in which numbers and dates are looked for."""
         self._value = value
         self._amounts: dict[str | None, list[Amount]] = {}
         self._dates: dict[int, list[WrittenDate]] = {}
@@ -45,9 +50,11 @@ class Field:
 
     @cached_property
     def numbers(self) -> list[WrittenNumber]:
-        if isinstance(self._value, int | float) and not isinstance(self._value, bool):  # JSON is never ambiguous
+        if (
+            self.searched and isinstance(self._value, int | float) and not isinstance(self._value, bool)
+        ):  # JSON is never ambiguous
             return [WrittenNumber(0, len(self.text), {".": exact(self._value)})] if abs(self._value) < _LARGEST else []
-        return list(find_numbers(self.text))
+        return list(find_numbers(self.searched))
 
     def amounts(self, target: str | None) -> list[Amount]:
         if target not in self._amounts:
@@ -57,7 +64,7 @@ class Field:
 
     def dates(self, century: int) -> list[WrittenDate]:
         if century not in self._dates:
-            self._dates[century] = list(find_dates(self.text, century))
+            self._dates[century] = list(find_dates(self.searched, century))
         return self._dates[century]
 
     def _implied_unit(self, target: str) -> str:
@@ -72,10 +79,21 @@ class Field:
 class Source:
     def __init__(self, visible: JsonObject) -> None:
         self.fields = [field for name, value in visible.items() for field in _leaves(name, value)]
+        if sum(len(field.text) for field in self.fields) > MOST_NUMBERS:
+            _limit_numbers(self.fields)
         units = {found[1]: field.text for field in self.fields if (found := _UNIT_FIELD.fullmatch(field.path))}
         for field in self.fields if units else ():
             unit = units.get(field.path) or units.get(field.path.rpartition(".")[0], "")
             field.unit_beside = unit if is_common_unit(unit) else ""
+
+
+def _limit_numbers(fields: list[Field]) -> None:
+    left = MOST_NUMBERS
+    for field in fields:
+        found = list(itertools.islice(BEGINNING_OF_A_NUMBER.finditer(field.text), left + 1))
+        if len(found) > left:  # cut at a space, so that no part of a number is taken for all of it
+            field.searched = field.text[: found[-1].start()].rpartition(" ")[0]
+        left = max(0, left - len(found))
 
 
 def _leaves(path: str, value: object) -> Iterator[Field]:

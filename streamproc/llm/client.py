@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from streamproc import jsontext
-from streamproc.config.provider import Provider
+from streamproc.config.provider import Provider, ProviderKind
 from streamproc.errors import RecordError
 from streamproc.llm.bucket import Bucket
 from streamproc.llm.cache import Cache, Save
@@ -81,7 +81,7 @@ class ModelClient:
             nonlocal usage, reply, problem
             usage += completion.usage
             if not completion.truncated and not (problem := complaint(completion.content)):
-                reply = Reply(completion.content, completion.model or self.provider.model, usage)
+                reply = Reply(completion.content, self._name_of_model(completion), usage)
                 if save:
                     await save(reply)
 
@@ -106,6 +106,11 @@ class ModelClient:
                     asked, tried_again = asked.followed_by(completion.content[:_LONGEST_QUOTED_REPLY], problem), True
                 else:
                     raise RecordError("unreadable_reply", "the model twice gave a reply that could not be read")
+
+    def _name_of_model(self, completion: Completion) -> str:
+        """A local server names the file that it has loaded, which says less than the configured name."""
+        is_local = self.provider.kind is ProviderKind.LOCAL
+        return completion.model if completion.model and not is_local else self.provider.model
 
     def _worst_case(self, request: Request) -> Usage:
         return Usage(request.prompt_bytes // _BYTES_PER_TOKEN_AT_WORST, request.output_cap)

@@ -297,3 +297,10 @@ def test_any_answer_gets_a_verdict_whose_span_lies_in_the_source(source, answer,
     for said in (answer, source):
         evidence = verdict(source, said, **fields).evidence
         assert not evidence or not evidence.field or 0 <= evidence.start < evidence.end <= len(source)
+
+
+def test_numbers_beyond_the_limit_of_a_record_are_not_searched():
+    record = {"first": "77 mm " + "1 " * 4999 + "88 mm", "second": 99}
+    assert summary(record, "77 mm", unit="mm") == (77, "quoted")
+    assert summary(record, "88 mm", unit="mm") == (88, "unsupported")
+    assert summary(record, 99) == (99, "unsupported")
