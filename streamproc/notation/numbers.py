@@ -19,7 +19,7 @@ _WORD = "|".join(
     word + (r"(?=\s(?:jahr|monat|woche|tag|stunde))" if word.startswith("ein") and word != "eins" else "")
     for word in _WORDS
 )
-BEGINNING_OF_A_NUMBER = re.compile(rf"[0-9]+|[½¼¾⅓⅔⅛]|\b(?:{_WORD})\b", re.IGNORECASE)
+BEGINNING_OF_A_NUMBER = re.compile(rf"[0-9]+|[¼½¾⅓⅔⅛⅜⅝⅞]|\b(?:{_WORD})\b", re.IGNORECASE)
 _MINUS = "-\N{MINUS SIGN}\N{EN DASH}"
 _SIGN = rf"""(?:(?<![\w.,/)%"'°{_MINUS}]) (?P<sign>[+{_MINUS}]) [€$£]?)?"""
 _BEFORE_A_DASH = re.compile(r"(?:[0-9]\s?(?:[^\W\d]{1,3}\s|[€$£]\s?)?|\n\s?)\Z")
