@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from streamproc.config.pipeline import Pipeline
+from streamproc.errors import ServiceError
 from streamproc.quality.counts import Counts
 from streamproc.stream.buckets import Bucket, BucketKey, counts_since, finished_in
 from streamproc.stream.changelog import Changelog
@@ -49,11 +50,13 @@ async def _lag(pipeline: Pipeline, rows: dict[BucketKey, Bucket]) -> int:
     partitions = await partitions_of(kafka, [names.input])
     async with open_admin(kafka) as admin:
         commits = await admin.list_consumer_group_offsets(names.group, partitions=partitions)
+    if len(commits) < len(partitions):  # aiokafka passes over the coordinator's error
+        raise ServiceError(f"Kafka at {kafka.brokers} is loading or moving the group's offsets. Try again")
     async with open_reader(kafka) as reader:
         starts, ends = await reader.beginning_offsets(partitions), await reader.end_offsets(partitions)
     lag = 0
     for tp in partitions:
-        position = Position.from_commit(*commits[tp]) if tp in commits else Position.from_commit()
+        position = Position.from_commit(*commits[tp])
         finished = [(0, starts[tp]), *finished_in(rows.items(), tp.partition, position.lineage)]
         lag += Progress(position, finished).lag(ends[tp])
     return lag

@@ -91,12 +91,12 @@ async def test_a_redis_that_restarts_empty_costs_no_answer_in_flight(redis_serve
     await until(lambda: provider.in_flight)
     redis_server.stop()
     provider.release("REF-1")
-    await until(lambda: any(outage.reason for outage in client.outages))
+    await until(lambda: client.redis_outage.reason)
     await asyncio.to_thread(redis_server.start)
     await in_flight
     assert (await ask(client)).cached
     assert not (await ask(client, "REF-0")).cached
-    assert not any(outage.reason for outage in client.outages)
+    assert client.redis_outage.reason is None
 
 
 async def test_learned_limits_are_given_back_to_a_redis_that_lost_them(redis_server, open_client):
@@ -134,12 +134,13 @@ async def test_an_unreachable_redis_is_named_without_its_password(open_client):
     assert "hunter2" not in str(failure.value)
 
 
-async def test_redis_holds_neither_the_key_nor_anything_for_ever(redis_url, open_client):
+async def test_redis_never_holds_the_key_and_keeps_only_the_books_for_ever(redis_url, open_client):
     await ask(await open_client(redis_url))
     with redis.Redis.from_url(redis_url, decode_responses=True) as server:
         lifetimes = {name: server.ttl(name) for name in server.scan_iter()}
-    assert sorted(name.split(":")[2] for name in lifetimes) == ["bucket", "reply"]
-    assert all(seconds > 0 and KEY not in name for name, seconds in lifetimes.items())
+    assert sorted(name.split(":")[2] for name, seconds in lifetimes.items() if seconds > 0) == ["bucket", "reply"]
+    assert {name.split(":")[2] for name, seconds in lifetimes.items() if seconds <= 0} <= {"ledger", "condition"}
+    assert all(KEY not in name for name in lifetimes)
 
 
 async def test_everything_that_changes_an_answer_changes_the_cache_key(open_client, provider):

@@ -147,8 +147,13 @@ class Topics:
 
     def committed(self) -> dict[int, int]:
         """Partition to committed offset, for the source partitions that have one."""
-        request = [ConsumerGroupTopicPartitions(self.group)]
-        answer = self.admin.list_consumer_group_offsets(request, request_timeout=REQUEST_SECONDS)[self.group].result()
+
+        def ask() -> ConsumerGroupTopicPartitions | None:
+            request = [ConsumerGroupTopicPartitions(self.group)]
+            asked = self.admin.list_consumer_group_offsets(request, request_timeout=REQUEST_SECONDS)[self.group]
+            return None if asked.exception() else asked.result()  # as while a new broker loads its groups
+
+        answer = wait_until(ask, REQUEST_SECONDS, "the group's offsets")
         return {
             entry.partition: entry.offset
             for entry in answer.topic_partitions
