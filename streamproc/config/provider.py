@@ -1,5 +1,6 @@
 """The `provider` section."""
 
+import os
 import re
 from enum import StrEnum
 from typing import Self
@@ -60,7 +61,8 @@ class Provider(Strict):
     kind: ProviderKind = ProviderKind.OPENAI
     model: EnvText = ""
     """For azure, the deployment. For local, a hub name or a GGUF file."""
-    base_url: EnvText | None = None
+    base_url: EnvText | None = Field(None, validate_default=True)
+    """Default for openai: OPENAI_BASE_URL, else OpenAI itself."""
     auth: Auth = Auth.API_KEY
     """Azure only: entra_id signs in with a managed identity, a service principal or the Azure CLI."""
     api_key_env: str | None = None
@@ -99,7 +101,9 @@ class Provider(Strict):
 
     @field_validator("base_url")
     @classmethod
-    def _is_http(cls, url: str | None) -> str | None:
+    def _is_http(cls, url: str | None, info: ValidationInfo) -> str | None:
+        if not url and info.data.get("kind") is ProviderKind.OPENAI:
+            url = os.environ.get("OPENAI_BASE_URL")  # as the SDK does: the key may be meant for that server alone
         if not url:
             return None
         parts = split_url(url)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from streamproc.config.loading import validate_pipeline
 from streamproc.config.pipeline import Pipeline
-from streamproc.config.provider import ProviderKind
 from streamproc.config.reading import read_settings
 from streamproc.demo.embedded_broker import embedded_broker
 from streamproc.demo.starter import write_starter
@@ -74,8 +73,6 @@ async def open_demo(
             "kafka": {"brokers": brokers or stack.enter_context(embedded_broker()), "drain_seconds": 0},
             "redis_url": redis_url,
         }
-        if settings["provider"]["kind"] == ProviderKind.OPENAI:  # the key belongs to wherever the SDK would send it
-            settings["provider"]["base_url"] = "${OPENAI_BASE_URL:-}"
         pipeline = validate_pipeline(settings, pipeline_file)
         announce(pipeline)
         if brokers:

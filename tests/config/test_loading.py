@@ -153,3 +153,10 @@ def test_a_password_that_yaml_takes_for_syntax_is_not_quoted(load, password):
     with pytest.raises(ConfigError, match="put single quotes around") as raised:
         load(f"kafka:\n  sasl:\n    password: {password}")
     assert "hunter2" not in str(raised.value)
+
+
+def test_openai_base_url_is_the_default_address_of_openai_alone(load, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
+    assert load("provider: {model: m}").provider.base_url == "http://127.0.0.1:1/v1"
+    assert load("provider: {model: m, base_url: 'http://127.0.0.1:2'}").provider.base_url == "http://127.0.0.1:2"
+    assert load("provider: {kind: local}").provider.base_url is None
