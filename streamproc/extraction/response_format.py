@@ -56,8 +56,9 @@ def _keys_with_an_enum(attributes: Sequence[Attribute]) -> set[str]:
 
 
 def _property(attribute: Attribute, with_enum: bool) -> JsonObject:
-    if attribute.unit:  # quoted with its own unit, so that code can convert it
-        return {"type": ["string", "null"]}
+    if attribute.unit:
+        # Text is asked for. But a small model that may not write a number writes null, and code can mend a number.
+        return {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "null"}]}
     json_type = _JSON_TYPES.get(attribute.type, attribute.type.value)
     if attribute.type is AttributeType.LIST:
         item = {"type": json_type} | ({"enum": attribute.fixed_values} if with_enum else {})
