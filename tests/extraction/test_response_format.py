@@ -6,6 +6,11 @@ def format_of(*attributes, other_keys=False):
     return response_format([Attribute.model_validate(a) for a in attributes], other_keys=other_keys).body
 
 
+def test_a_quantity_may_be_text_or_a_number():
+    schema = format_of({"key": "length", "type": "number", "unit": "cm"})["json_schema"]["schema"]
+    assert schema["properties"] == {"length": {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "null"}]}}
+
+
 def test_what_providers_refuse_is_left_out():
     body = format_of(
         {"key": "colour", "fixedValues": ["red"]},
