@@ -37,8 +37,8 @@ PLAIN_PROMPT = (
     "Extract these attributes from the product title: {keys}. Answer with one JSON object that has these keys. "
     "Copy each value from the title, and write null for an attribute that the title does not give."
 )
-# The small window bounds a reply that never ends. Its prompts are short, so two slots cost little.
-PLAIN_SERVER = {"context_window": 512, "max_concurrency": 2}
+# The small window bounds a reply that never ends. Its prompts are short, so five slots cost little.
+PLAIN_SERVER = {"context_window": 512, "max_concurrency": 5}
 
 
 def read_categories(folder):
