@@ -6,6 +6,8 @@ import math
 import re
 from typing import Any
 
+import msgspec
+
 JsonObject = dict[str, Any]
 
 
@@ -17,6 +19,7 @@ def _finite(text: str) -> float | None:
 
 DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, strict=False)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
+_FAST_ENCODER = msgspec.json.Encoder(enc_hook=str)
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
@@ -27,6 +30,14 @@ def to_text(value: object) -> str:
 def to_bytes(value: object) -> bytes:
     # A lone surrogate has no UTF-8 form. Its backslash escape is also its JSON escape, so nothing is lost.
     return _ENCODER.encode(value).encode(errors="backslashreplace")
+
+
+def encode(value: object, errors: str = "backslashreplace") -> bytes:
+    """Much faster than `to_bytes`. Only floats come out otherwise (1e16, not 1e+16): keep them out of stored keys."""
+    try:
+        return _FAST_ENCODER.encode(value)
+    except UnicodeEncodeError:
+        return to_text(value).encode(errors=errors)
 
 
 def as_text(value: object) -> str:

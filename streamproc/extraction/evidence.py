@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from streamproc.extraction.source import Field, Source
 from streamproc.jsontext import JsonObject
@@ -35,8 +36,7 @@ class Kind(StrEnum):
 _BEST_FIRST = list(Kind)
 
 
-@dataclass(slots=True)  # not frozen, as `Verdict`
-class Evidence:
+class Evidence(Struct, frozen=True):
     kind: Kind
     field: str | None = None
     start: int = 0

@@ -1,16 +1,17 @@
 """What code has found of a value."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from streamproc.extraction.evidence import Evidence
 from streamproc.schema.model import Attribute
 from streamproc.schema.rules import Faults, Rule
 
 
-@dataclass(slots=True)  # never changed, but a frozen one takes three times as long to make
-class Verdict:
+class Verdict(Struct, frozen=True):
     """A value as it will be written, or None; the rules that it breaks; and what supports it."""
 
     value: Any = None

@@ -5,7 +5,9 @@ import contextlib
 import itertools
 import uuid
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from streamproc.config.provider import Provider
 from streamproc.errors import ServiceError

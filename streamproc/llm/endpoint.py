@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
@@ -12,6 +11,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import httpx2
 import openai
+from msgspec.structs import replace
 
 from streamproc.config.provider import Auth, Price, Provider, ProviderKind
 from streamproc.llm.dialect import Dialect

@@ -47,4 +47,4 @@ class History:
         is_known = entry in entries and all(reply.cached for reply in replies)
         if not is_known and all(reply.key and not reply.is_fallback for reply in replies):
             kept = [entry, *(other for other in entries if other.asked != asked)]
-            await self._cache.write(key, jsontext.to_bytes(kept[:_MOST_ENTRIES]))
+            await self._cache.write(key, jsontext.encode(kept[:_MOST_ENTRIES]))

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from streamproc.errors import RecordError, ServiceError
 from streamproc.llm.breaker import Admission, Breaker, FailureHistory

@@ -1,9 +1,11 @@
 """What is asked of a model, and what comes back."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, TypedDict
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from streamproc import jsontext
 from streamproc.llm.response_format import ResponseFormat as ResponseFormat
@@ -25,13 +27,7 @@ async def _discard(reply: "Reply") -> None:
     pass
 
 
-@lru_cache(maxsize=64)
-def _system_message_text(content: str) -> str:
-    return jsontext.to_text(Message(role="system", content=content))
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     messages: tuple[Message, ...]
     output_cap: int
     response_format: ResponseFormat | None = None
@@ -61,14 +57,6 @@ class Request:
     def prompt_bytes(self) -> int:
         text = sum(len(message["content"].encode(errors="replace")) for message in self.messages)
         return text + _BYTES_COUNTED_PER_IMAGE * len(self.images)
-
-    @property
-    def messages_text(self) -> str:
-        """As JSON. Most of it is the system prompt, which is encoded only once unless it holds the record."""
-        first, *others = self.messages
-        if first["role"] != "system" or self.blank_system is not None or not others:
-            return jsontext.to_text(self.messages)
-        return f"[{_system_message_text(first['content'])},{jsontext.to_text(others)[1:]}"
 
     def followed_by(self, answer: str, question: str) -> Self:
         turns: tuple[Message, ...] = ({"role": "assistant", "content": answer}, {"role": "user", "content": question})
@@ -104,8 +92,7 @@ class Usage:
         )
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     content: str
     model: str
     usage: Usage
@@ -126,7 +113,7 @@ class Reply:
         usage = dict(vars(self.usage))
         # Beside `usage`, since a worker of an earlier release refuses unknown keys in it.
         written = {"cache_write_tokens": tokens} if (tokens := usage.pop("cache_write_tokens")) else {}
-        return jsontext.to_bytes({"content": self.content, "model": self.model, "usage": usage} | written)
+        return jsontext.encode({"content": self.content, "model": self.model, "usage": usage} | written)
 
     @classmethod
     def from_stored(cls, stored: bytes) -> Self:

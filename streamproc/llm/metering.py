@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from streamproc.llm.messages import Reply, Request, Usage
 from streamproc.llm.model import Model, Saving, WrapperModel

@@ -1,19 +1,17 @@
 """What can come of one call, by whose fault it is."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from streamproc.llm.messages import Reply, Usage
 
 
-@dataclass(frozen=True)
-class RateLimited:
+class RateLimited(Struct, frozen=True):
     """Nobody's fault: wait."""
 
     reason: str
 
 
-@dataclass(frozen=True)
-class RecordFault:
+class RecordFault(Struct, frozen=True):
     """This request can never succeed."""
 
     cause: str
@@ -22,15 +20,13 @@ class RecordFault:
     cost_usd: float | None = None
 
 
-@dataclass(frozen=True)
-class OperatorFault:
+class OperatorFault(Struct, frozen=True):
     """No request succeeds until someone mends the key, the credit or the model's name."""
 
     reason: str
 
 
-@dataclass(frozen=True)
-class ProviderFault:
+class ProviderFault(Struct, frozen=True):
     """Probably temporary, but it may be this record that makes the provider fail."""
 
     reason: str
@@ -38,8 +34,7 @@ class ProviderFault:
     """Nothing accepted the connection, or a web page answered: what a wrong base_url looks like."""
 
 
-@dataclass(frozen=True)
-class Rejected:
+class Rejected(Struct, frozen=True):
     """A 4xx that does not say whether the record or the configuration is at fault."""
 
     reason: str

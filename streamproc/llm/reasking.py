@@ -1,7 +1,8 @@
 """Asks once more if a reply is cut off or unreadable, and limits how many requests are under way."""
 
 import asyncio
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from streamproc.errors import RecordError
 from streamproc.llm.messages import Reply, Request, Usage

@@ -40,7 +40,8 @@ def is_filled(value: object) -> bool:
 
 def squeeze(text: str) -> str:
     """Drops case and white space, for comparing texts."""
-    return "".join(text.casefold().split())
+    squeezed = text.casefold().replace(" ", "")
+    return squeezed if squeezed.isprintable() else "".join(squeezed.split())  # no other white space is printable
 
 
 def without_marks(text: str) -> str:

@@ -3,11 +3,13 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from aiokafka import TopicPartition
+from msgspec import Struct
+from msgspec.structs import replace
 
+from streamproc import jsontext
 from streamproc.config.kafka import KafkaNames
 from streamproc.errors import RecordError
 from streamproc.jsontext import JsonObject
@@ -26,11 +28,9 @@ OMITTED_BYTES = "streamproc-omitted-bytes"
 _OURS = frozenset({ID, META, ERROR, ERROR_MESSAGE, SOURCE_TOPIC, SOURCE_PARTITION, SOURCE_OFFSET, OMITTED_BYTES})
 _LONGEST_ERROR_MESSAGE = 1000
 _LONGEST_KEY_OF_A_POINTER = 4096
-_TO_ASCII = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
-@dataclass(frozen=True, slots=True)
-class Incoming:
+class Incoming(Struct, frozen=True):
     topic: str
     partition: int
     offset: int
@@ -57,8 +57,7 @@ class Incoming:
         return len(self.key or b"") + len(self.value or b"") + sum(len(value or b"") for _, value in self.headers)
 
 
-@dataclass(frozen=True, slots=True)
-class Outgoing:
+class Outgoing(Struct, frozen=True):
     topic: str
     key: bytes | None
     value: bytes | None = None
@@ -75,8 +74,14 @@ def id_of(message: Incoming, group: str) -> str:
 def output_for(message: Incoming, names: KafkaNames, meta: JsonObject) -> Outgoing:
     """A tombstone, until a codec gives it a value."""
     source = {"topic": message.topic, "partition": message.partition, "offset": message.offset}
-    ours = {ID: meta["id"], META: _TO_ASCII.encode(meta | {"source": source})}
-    return Outgoing(names.output, message.key, None, _with(message.headers, ours))
+    ours = [(ID, meta["id"].encode()), (META, meta_header(meta | {"source": source}))]
+    return Outgoing(names.output, message.key, None, user_headers(message.headers) + ours)
+
+
+def meta_header(meta: JsonObject) -> bytes:
+    """In ASCII, which every client reads alike."""
+    header = jsontext.encode(meta)
+    return header if header.isascii() else json.dumps(meta, separators=(",", ":")).encode()
 
 
 def dead_letter_for(message: Incoming, names: KafkaNames, error: RecordError) -> Outgoing:
@@ -88,7 +93,8 @@ def dead_letter_for(message: Incoming, names: KafkaNames, error: RecordError) ->
         SOURCE_PARTITION: str(message.partition),
         SOURCE_OFFSET: str(message.offset),
     }
-    return Outgoing(names.dead_letters, message.key, message.value, _with(message.headers, ours))
+    headers = user_headers(message.headers) + [(name, text.encode(errors="replace")) for name, text in ours.items()]
+    return Outgoing(names.dead_letters, message.key, message.value, headers)
 
 
 def pointer_to(dead_letter: Outgoing) -> Outgoing:
@@ -102,7 +108,3 @@ def pointer_to(dead_letter: Outgoing) -> Outgoing:
 def user_headers(headers: Headers) -> list[tuple[str, bytes | None]]:
     """Without those that an earlier pipeline or delivery added, so that each of ours occurs once."""
     return [header for header in headers if header[0] not in _OURS]
-
-
-def _with(headers: Headers, ours: dict[str, str]) -> Headers:
-    return user_headers(headers) + [(name, value.encode(errors="replace")) for name, value in ours.items()]

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from streamproc.llm.connection import Connection
 from streamproc.llm.messages import Reply, Request, ResponseFormat

@@ -63,7 +63,7 @@ class Part:
         for step in _STEP.finditer(path) if evidence.field is not None else ():
             if passage := self._by_path.get(path[: step.start()]):
                 start, end = map(passage.place_in_record, (evidence.start, evidence.end))
-                return replace(evidence, field=(passage.origin + path[step.start() :])[1:], start=start, end=end)
+                return Evidence(evidence.kind, (passage.origin + path[step.start() :])[1:], start, end, evidence.items)
         return evidence
 
     @cached_property

@@ -1,8 +1,10 @@
 """Asks a model about one record."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from streamproc.extraction.steps.plan import Question
 from streamproc.extraction.steps.repair import repair_request

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from streamproc.extraction.evidence import Evidence, Kind, find_quote
 from streamproc.extraction.placeholders import is_placeholder

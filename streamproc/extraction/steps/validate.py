@@ -1,7 +1,8 @@
 """Lets the validators of a pydantic class judge a result, if the schema was made from one."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from streamproc.extraction.verdict import Verdict, Verdicts
 from streamproc.jsontext import JsonObject

@@ -6,7 +6,8 @@ import shutil
 import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from streamproc import jsontext
 from streamproc.config.provider import ProviderKind

@@ -1,7 +1,8 @@
 """The formats without a schema."""
 
 import asyncio
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from streamproc import jsontext, records
 from streamproc.errors import RecordError

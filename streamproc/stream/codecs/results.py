@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from streamproc import jsontext
 from streamproc.config.message_formats import REGISTRY_FORMATS, OutputFormat
@@ -14,7 +15,7 @@ from streamproc.schema.rules import Rule
 from streamproc.stream.codecs.connect import connect_schema
 from streamproc.stream.codecs.frames import VALUE_SCHEMA_ID
 from streamproc.stream.codecs.typed import Conformer
-from streamproc.stream.messages import META, Outgoing
+from streamproc.stream.messages import META, Outgoing, meta_header
 
 if TYPE_CHECKING:
     from streamproc.stream.codecs.registry.client import Registry
@@ -25,10 +26,10 @@ class ResultEncoder:
         self._format = output_format
         self._fields = fields
         self._registry = registry
-        self._write: Callable[[JsonObject], bytes] = jsontext.to_bytes
+        self._write: Callable[[JsonObject], bytes] = jsontext.encode
         if output_format is OutputFormat.CONNECT_JSON:
             start = b'{"schema":%b,"payload":' % jsontext.to_bytes(connect_schema(fields))
-            self._write = lambda row: start + jsontext.to_bytes(row) + b"}"
+            self._write = lambda row: start + jsontext.encode(row) + b"}"
 
     async def register(self, topic: str) -> None:
         """Comes before any result. Raises ConfigError if the registry refuses the schema."""
@@ -57,5 +58,5 @@ class ResultEncoder:
             meta["faults"][path] = [*dict.fromkeys([*meta["faults"].get(path, ()), Rule.TYPE])]
         if META_KEY in row:
             typed |= conformer.conform({META_KEY: row[META_KEY] | {"faults": meta["faults"]}}, self._fields[-1:])
-        header = json.dumps(meta, separators=(",", ":")).encode()
+        header = meta_header(meta)
         return typed, replace(message, headers=[(name, header if name == META else v) for name, v in message.headers])

@@ -1,6 +1,6 @@
 """An input topic whose values name their schema by its id in the registry."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from streamproc import records
 from streamproc.errors import ConfigError, RecordError
