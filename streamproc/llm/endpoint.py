@@ -53,8 +53,11 @@ class HttpEndpoint:
         self._dialect = Dialect.usual_for(provider)
         self.key = api_key_of(provider)
         self._entra = EntraId() if provider.auth is Auth.ENTRA_ID else None
-        self.sdk = _new_sdk(provider, local_url or address_of(provider), self._token if self._entra else self.key)
-        self._transport = Transport(self.sdk)
+        # `Reasking` limits the calls. The SDK's own limit of 1,000 would make the others wait, with their time running.
+        client = openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=2 * provider.concurrency + 100))
+        url = local_url or address_of(provider)
+        self.sdk = _new_sdk(provider, url, self._token if self._entra else self.key, client)
+        self._transport = Transport(self.sdk, client)
 
     async def close(self) -> None:
         await self._transport.close()
@@ -144,9 +147,9 @@ class HttpEndpoint:
         self._dialect = plainer
 
 
-def _new_sdk(provider: Provider, url: str, key: str | Callable[[], Awaitable[str]]) -> openai.AsyncOpenAI:
-    # `Reasking` limits the calls. The SDK's own limit of 1,000 would make the others wait, with their time running.
-    http_client = openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=2 * provider.concurrency + 100))
+def _new_sdk(
+    provider: Provider, url: str, key: str | Callable[[], Awaitable[str]], http_client: httpx2.AsyncClient
+) -> openai.AsyncOpenAI:
     timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
     # No retries in the SDK: they would bypass the bucket.
     if provider.api_version:

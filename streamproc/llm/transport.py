@@ -4,6 +4,7 @@ So the SDK still decides the address and the headers, while its layers cost no C
 """
 
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.request import getproxies, proxy_bypass
@@ -19,6 +20,8 @@ _IDLE_SECONDS = 5
 _NOT_REPEATED = ("host", "content-length", "accept-encoding", "connection", "cookie", "x-stainless-")
 """The session sets the first ones itself. The last are the SDK's reports on its platform."""
 _REDIRECTS = range(HTTPStatus.MULTIPLE_CHOICES, HTTPStatus.BAD_REQUEST)
+_KEY_OF_NEW_CALL: ContextVar[str | None] = ContextVar("key_of_new_call", default=None)
+"""Tells a call from the SDK's other requests, and from a redirect that it follows."""
 
 
 class HttpResponse(NamedTuple):
@@ -44,22 +47,24 @@ class _Body(aiohttp.BytesPayload):
 class Transport:
     """Proxies and redirects are left to the SDK, which has rules for whom it shows the key."""
 
-    def __init__(self, sdk: openai.AsyncOpenAI) -> None:
+    def __init__(self, sdk: openai.AsyncOpenAI, sdk_client: httpx2.AsyncClient) -> None:
         self._sdk = sdk
+        sdk_client.event_hooks["request"].append(self._take_as_template)
         proxies = getproxies().keys() & {sdk.base_url.scheme, "all"}
         self._has_proxy = bool(proxies) and not proxy_bypass(sdk.base_url.netloc.decode())
+        self._is_redirected = False
         self._template: _Template | None = None
         self._session: aiohttp.ClientSession | None = None
 
     async def post(self, encode: Callable[[], bytes], key: str) -> HttpResponse:
         """`key` is what the SDK would send now: a token changes. Raises the SDK's and aiohttp's connection errors."""
-        if (template := self._template) and template.key == key:
+        if (template := self._template) and template.key == key and not (self._has_proxy or self._is_redirected):
             self._session = session = self._session or _new_session()
             call = session.post(template.url, data=_Body(encode()), headers=template.headers, allow_redirects=False)
             async with call as response:
                 if response.status not in _REDIRECTS:
                     return HttpResponse(response.status, response.headers, await response.read())
-            self._template = None
+            self._is_redirected = True
         return await self._post_with_sdk(encode(), key)
 
     async def close(self) -> None:
@@ -67,16 +72,23 @@ class Transport:
             await self._session.close()
 
     async def _post_with_sdk(self, content: bytes, key: str) -> HttpResponse:
+        _KEY_OF_NEW_CALL.set(key)
         try:
             # Not `create`, whose request and response models cost more CPU than all else here.
             response = await self._sdk.post("/chat/completions", cast_to=httpx2.Response, content=content)
         except openai.APIStatusError as error:
             response = error.response
-        if response.is_success and not response.history and not self._has_proxy:
-            sent = response.request
+        finally:
+            _KEY_OF_NEW_CALL.set(None)
+        self._is_redirected = bool(response.history)
+        return HttpResponse(response.status_code, response.headers, response.content)
+
+    async def _take_as_template(self, sent: httpx2.Request) -> None:
+        """As it leaves, since thousands of calls may begin before it is answered."""
+        if (key := _KEY_OF_NEW_CALL.get()) is not None:
+            _KEY_OF_NEW_CALL.set(None)
             headers = {name: value for name, value in sent.headers.items() if not name.startswith(_NOT_REPEATED)}
             self._template = _Template(key, str(sent.url), headers)
-        return HttpResponse(response.status_code, response.headers, response.content)
 
 
 def _new_session() -> aiohttp.ClientSession:

@@ -6,6 +6,7 @@ import pytest
 
 from tests.llm.clients import KEY, ask, first
 from tests.support.provider import DROP, Response, SimulatedProvider
+from tests.support.waiting import wait_until
 
 
 def by_sdk(calls):
@@ -28,6 +29,27 @@ async def test_later_calls_have_the_address_and_headers_of_the_first(
     assert (two.path, two.ref) == (one.path, "REF-22")
     expected = sign_in | {"openai-organization": "org-1", "content-type": "application/json"}
     assert {name: two.headers[name] for name in expected} == expected
+
+
+async def test_calls_bypass_the_sdk_while_the_first_is_still_unanswered(open_client, provider):
+    client = await open_client()
+    provider.hold("REF-1")
+    slow = asyncio.create_task(ask(client, "REF-1"))
+    await asyncio.to_thread(wait_until, lambda: provider.calls, 30, "the first call")
+    await ask(client, "REF-2")
+    provider.release("REF-1")
+    await slow
+    assert by_sdk(provider.calls) == [True, False]
+
+
+async def test_calls_return_to_the_first_address_when_a_redirect_ends(open_client, provider):
+    client = await open_client()
+    with SimulatedProvider() as other:
+        provider.answer = first(*[Response(307, b"", {"location": f"{other.url}/chat/completions"})] * 2)
+        for number in range(4):
+            await ask(client, f"REF-{number}")
+    assert [call.ref for call in other.calls] == ["REF-0", "REF-1"]
+    assert by_sdk(provider.calls) == [True, True, True, False]
 
 
 async def test_a_broken_connection_after_the_first_call_is_tried_again(open_client, provider):
