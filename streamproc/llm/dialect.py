@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from streamproc.config.provider import Provider, ProviderKind
-from streamproc.jsontext import JsonObject, encode
+from streamproc.jsontext import JsonObject, to_text
 from streamproc.llm.messages import Message, Request, ResponseFormat
 from streamproc.llm.outcomes import Rejected
 
@@ -51,7 +51,12 @@ class Dialect:
 
     def encode(self, request: Request, provider: Provider) -> bytes:
         """A lone surrogate cannot be sent, and its escape is refused: it becomes "?"."""
-        return encode(self.body(request, provider), errors="replace")
+        body, form = self.body(request, provider), request.response_format
+        if form and body.get("response_format") is form.body and body["messages"] is request.messages:
+            del body["messages"], body["response_format"]  # both are mostly the same for every record
+            rest = f'"messages":{request.messages_text},"response_format":{form.text}'
+            return f"{to_text(body)[:-1]},{rest}}}".encode(errors="replace")
+        return to_text(body).encode(errors="replace")
 
     def after(self, rejection: Rejected, request: Request) -> Self | None:
         """The dialect without the parameter that the rejection names, if it names one."""

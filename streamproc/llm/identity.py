@@ -58,5 +58,6 @@ def model_identity(provider: Provider, *, name_default_address: bool = True) -> 
 def cache_key(provider: Provider, request: Request) -> str:
     """The output cap is left out: it does not change a reply that ended by itself."""
     response_format = request.response_format and request.response_format.digest
-    asked = jsontext.encode([request.messages, response_format, *request.images])
-    return hashlib.sha256(b"[%b,%b" % (jsontext.to_bytes(model_identity(provider)), asked[1:])).hexdigest()
+    model, *rest = map(jsontext.to_text, (model_identity(provider), response_format, *request.images))
+    asked = f"[{','.join((model, request.messages_text, *rest))}]"
+    return hashlib.sha256(asked.encode(errors="backslashreplace")).hexdigest()

@@ -9,10 +9,11 @@ from streamproc.jsontext import JsonObject
 
 
 class ResponseFormat:
-    """A `response_format`, digested once for the cache key, not for each record."""
+    """A `response_format`, serialised once for the request and for the cache key, not for each record."""
 
     def __init__(self, body: JsonObject) -> None:
         self.body = body
+        self.text = jsontext.to_text(body)
         self.digest = hashlib.sha256(jsontext.to_bytes(body)).hexdigest()
 
     @cached_property

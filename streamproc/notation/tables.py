@@ -28,6 +28,6 @@ def tables() -> Tables:
     return loaded
 
 
-def word_tables() -> list[list[bytes]]:
+def word_tables() -> list[bytes]:
     """The lines of the words after a number, and of those before it. As text they would take twice the memory."""
-    return [table.split(b"\n") for table in gzip.decompress(WORDS_PATH.read_bytes()).split(b"\n\n")]
+    return gzip.decompress(WORDS_PATH.read_bytes()).split(b"\n\n")

@@ -12,7 +12,7 @@ from streamproc.notation.units import is_physical, registry
 from streamproc.notation.vocabulary import Vocabulary, Words
 
 
-def tabulate() -> tuple[Tables, list[list[bytes]]]:
+def tabulate() -> tuple[Tables, list[bytes]]:
     vocabulary, calendar = Vocabulary(Words(), Words()), Calendar()
     for name, data in cldr.data_of_every_locale():
         vocabulary.add_locale(name, data)
@@ -43,4 +43,4 @@ def _units() -> Iterator[tuple[str, tuple[str, float, float]]]:
 if __name__ == "__main__":
     small_tables, word_tables = tabulate()
     PATH.write_bytes(gzip.compress(json.dumps(small_tables, ensure_ascii=False, indent=0).encode(), mtime=0))
-    WORDS_PATH.write_bytes(gzip.compress(b"\n\n".join(map(b"\n".join, word_tables)), mtime=0))
+    WORDS_PATH.write_bytes(gzip.compress(b"\n\n".join(word_tables), mtime=0))

@@ -24,6 +24,8 @@ _TOKEN = rf"(?:[cm]?m|in|ft)(?=[xX] ?[0-9])|{_LETTER}{{1,40}}|[^\s0-9.\u0970{INV
 _FIRST_TOKEN = re.compile(_TOKEN)
 _NEXT_TOKEN = re.compile(rf"([23])(?![0-9]|[.,][0-9])|{_GAP}{{0,3}}({_TOKEN})")
 _POWERS = {"2": "²", "3": "³"}
+_BLOCK_OF_LINES = re.compile(rb".+(?:\n.+){0,15}")
+"""An object for each line would take twice the memory."""
 _MOST_TOKENS = 40
 
 
@@ -62,17 +64,17 @@ class Words:
         """Whether a longer phrase begins with it."""
         return key in self._beginnings
 
-    def lines(self) -> list[bytes]:
+    def lines(self) -> bytes:
         rows = ([key, *map(str, chain(*meanings))] for key, meanings in self._meanings.items())
-        return sorted("\t".join(row).encode() for row in rows)
+        return b"\n".join(sorted("\t".join(row).encode() for row in rows))
 
 
 class SortedWords(Words):
     """Searches the `lines` of a large table, of which a pipeline needs too few to be worth parsing all."""
 
-    def __init__(self, lines: list[bytes]) -> None:
+    def __init__(self, lines: bytes) -> None:
         super().__init__()
-        self._lines = lines
+        self._blocks = _BLOCK_OF_LINES.findall(lines)
 
     def meanings(self, key: str) -> tuple[Meaning, ...]:
         cells = self._line(f"{key}\t").split("\t")[1:]
@@ -83,8 +85,10 @@ class SortedWords(Words):
         return bool(self._line(f"{key} "))
 
     def _line(self, start: str) -> str:
-        at = bisect_left(self._lines, wanted := start.encode(errors="surrogatepass"))
-        return self._lines[at].decode() if at < len(self._lines) and self._lines[at].startswith(wanted) else ""
+        at = bisect_left(self._blocks, wanted := start.encode(errors="surrogatepass"))
+        near = b"\n".join([b"", *self._blocks[max(0, at - 1) : at + 1], b""])
+        place = near.find(b"\n" + wanted) + 1
+        return near[place : near.index(b"\n", place)].decode()
 
 
 class Vocabulary(NamedTuple):
