@@ -19,6 +19,7 @@ _IDLE_SECONDS = 5
 """As in the SDK. A server may close a connection that is idle for longer, just as a call is sent on it."""
 _NOT_REPEATED = ("host", "content-length", "accept-encoding", "connection", "cookie", "x-stainless-")
 """The session sets the first ones itself. The last are the SDK's reports on its platform."""
+_TLS_RECORD_BYTES = 16_384
 _REDIRECTS = range(HTTPStatus.MULTIPLE_CHOICES, HTTPStatus.BAD_REQUEST)
 _KEY_OF_NEW_CALL: ContextVar[str | None] = ContextVar("key_of_new_call", default=None)
 """Tells a call from the SDK's other requests, and from a redirect that it follows."""
@@ -40,8 +41,10 @@ class _Body(aiohttp.BytesPayload):
     """Frees its bytes once they are sent. aiohttp would keep them until the answer, for thousands of calls."""
 
     async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
-        await super().write_with_length(writer, content_length)
-        self._value = b""
+        body, self._value = memoryview(self._value)[:content_length], b""
+        # A TLS connection keeps a buffer as large as its largest write.
+        for start in range(0, len(body), _TLS_RECORD_BYTES):
+            await writer.write(body[start : start + _TLS_RECORD_BYTES])
 
 
 class Transport:
