@@ -32,12 +32,15 @@ def to_bytes(value: object) -> bytes:
     return _ENCODER.encode(value).encode(errors="backslashreplace")
 
 
-def encode(value: object, errors: str = "backslashreplace") -> bytes:
-    """Much faster than `to_bytes`. Only floats come out otherwise (1e16, not 1e+16): keep them out of stored keys."""
+def encode(value: object) -> bytes:
+    """Much faster than `to_bytes`, but not for keys and digests, as it spells some floats otherwise (1e16 for 1e+16).
+
+    Nor for prompts: a string that is not ASCII keeps a copy of itself in UTF-8 from then on.
+    """
     try:
         return _FAST_ENCODER.encode(value)
     except UnicodeEncodeError:
-        return to_text(value).encode(errors=errors)
+        return to_bytes(value)
 
 
 def as_text(value: object) -> str:

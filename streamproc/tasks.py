@@ -1,5 +1,7 @@
 """Small asyncio tools."""
 
+from __future__ import annotations  # or those of inner functions are evaluated and kept for each record
+
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -1,5 +1,7 @@
 """One record's way through the steps."""
 
+from __future__ import annotations  # or those of inner functions are evaluated and kept for each record
+
 import copy
 import hashlib
 from collections.abc import AsyncIterator, Awaitable, Sequence

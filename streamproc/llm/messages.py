@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Self, TypedDict
 
 from msgspec import Struct
@@ -25,6 +26,11 @@ class Message(TypedDict):
 
 async def _discard(reply: "Reply") -> None:
     pass
+
+
+@lru_cache(maxsize=64)
+def _system_message_text(content: str) -> str:
+    return jsontext.to_text(Message(role="system", content=content))
 
 
 class Request(Struct, frozen=True):
@@ -57,6 +63,14 @@ class Request(Struct, frozen=True):
     def prompt_bytes(self) -> int:
         text = sum(len(message["content"].encode(errors="replace")) for message in self.messages)
         return text + _BYTES_COUNTED_PER_IMAGE * len(self.images)
+
+    @property
+    def messages_text(self) -> str:
+        """As JSON. Most of it is the system prompt, which is encoded only once unless it holds the record."""
+        first, *others = self.messages
+        if first["role"] != "system" or self.blank_system is not None or not others:
+            return jsontext.to_text(self.messages)
+        return f"[{_system_message_text(first['content'])},{jsontext.to_text(others)[1:]}"
 
     def followed_by(self, answer: str, question: str) -> Self:
         turns: tuple[Message, ...] = ({"role": "assistant", "content": answer}, {"role": "user", "content": question})

@@ -1,5 +1,7 @@
 """The records in flight: extracted all at once, written in order per key, and bounded in number and size."""
 
+from __future__ import annotations  # or those of inner functions are evaluated and kept for each record
+
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable

@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from tests.llm.clients import KEY, ask, first
+from streamproc import jsontext
+from tests.llm.clients import KEY, ask, first, request
 from tests.support.provider import DROP, Response, SimulatedProvider
 from tests.support.waiting import wait_until
 
@@ -81,3 +82,9 @@ async def test_every_call_goes_through_the_proxy_unless_its_host_is_exempt(
         await ask(client, "REF-0")
         await asyncio.gather(ask(client, "REF-1"), ask(client, "REF-2"))
     assert (len(proxy.calls), len(provider.calls)) == (through_proxy, 3 - through_proxy)
+
+
+@pytest.mark.parametrize("text", ["plain", 'a "quote",\n\\ and \u20ac', "\ud800"], ids=range(3))
+def test_the_text_of_the_messages_is_their_json(text):
+    asked = request(text).followed_by(text, text)
+    assert asked.messages_text == jsontext.to_text(asked.messages)

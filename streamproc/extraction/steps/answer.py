@@ -1,5 +1,7 @@
 """Asks a model about one record."""
 
+from __future__ import annotations  # or those of inner functions are evaluated and kept for each record
+
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
