@@ -31,6 +31,8 @@ class RetryingProducer:
         self._producer: FenceableProducer | None = None
         self._producer_epoch = lease.epoch
         self._retired: set[asyncio.Task[None]] = set()
+        self._was_refused = False
+        """If so, a topic may have a low max.message.bytes, which also limits a batch."""
         self._unconfirmed = 0
         self._moved_at = 0.0
 
@@ -74,6 +76,7 @@ class RetryingProducer:
                 return await producer.send(message, alone=alone, compress=compress)
             except (errors.KafkaError, OSError) as error:
                 self._retire(producer)
+                self._was_refused |= isinstance(error, REFUSALS)
                 if isinstance(error, REFUSALS) and alone:
                     raise record_error_for(message, error) from None
                 if isinstance(error, (*REFUSALS, errors.OutOfOrderSequenceNumber)):  # in a refused batch, or behind one
@@ -89,7 +92,9 @@ class RetryingProducer:
             self._retire(self._producer)
         if self._producer is None:
             self._producer = FenceableProducer(
-                self._settings, lambda: self._lease.epoch == epoch and self._lease.is_valid
+                self._settings,
+                lambda: self._lease.epoch == epoch and self._lease.is_valid,
+                small_batches=self._was_refused,
             )
             self._producer_epoch = epoch
         return self._producer

@@ -91,3 +91,24 @@ async def test_messages_that_waited_out_a_failure_are_sent_again_in_batches(topi
     await asyncio.gather(*(producer.write(Outgoing(topics.output_topic, b"k", value)) for value in values))
     await producer.close()
     assert (sorted(written(topics)), len(requests)) == (values, 2)
+
+
+@pytest.mark.parametrize(("limit", "results_per_request"), [(1_000_000, 100), (50_000, 10)])
+async def test_a_backlog_goes_in_batches_as_large_as_the_topic_takes(topics, monkeypatch, limit, results_per_request):
+    topics.create(topic := f"{topics.output_topic}.limited", 1, {"max.message.bytes": str(limit)})
+    lease = Lease(session_seconds=10, clock=Clock())
+    lease.renew(0)
+    send, requests = AIOKafkaClient.send, []
+
+    async def counted(client, node, request, **options):
+        requests.extend([request] * isinstance(request, ProduceRequest))
+        return await send(client, node, request, **options)
+
+    monkeypatch.setattr(AIOKafkaClient, "send", counted)
+    producer = RetryingProducer(Kafka(**topics.settings), lease)
+    for _ in range(2):  # the first backlog finds the limit
+        requests.clear()
+        written = await asyncio.gather(*(producer.write(Outgoing(topic, b"k", bytes(3000))) for _ in range(200)))
+    await producer.close()
+    assert sorted(one.offset for one in written) == [*range(200, 400)]
+    assert len(requests) <= 200 / results_per_request

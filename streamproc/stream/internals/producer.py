@@ -22,9 +22,10 @@ from streamproc.stream.messages import Outgoing
 from streamproc.tasks import cancel_and_wait
 
 _LINGER_MS = 10
-_BATCH_BYTES = 32_000
-"""Twice the default, which holds only four results of 30 attributes. A request has a batch for each partition, and
-with more, those of 32 partitions could exceed what Event Hubs takes."""
+_REQUEST_BYTES = 400_000
+"""One request to a broker is under way at a time, with one batch for each partition, so this sets the rate. Results and
+dead letters together stay below the 1 MB that Event Hubs takes."""
+_SMALLEST_BATCH_BYTES = 32_000
 
 
 class NotAllowedError(KafkaError):  # type: ignore[misc]
@@ -46,12 +47,12 @@ REFUSALS: tuple[type[Exception], ...] = (MessageSizeTooLargeError, RecordListToo
 class FenceableProducer:
     """After any failed write it must be replaced: aiokafka leaves a gap in its sequence numbers."""
 
-    def __init__(self, settings: dict[str, Any], may_send: Callable[[], bool]) -> None:
+    def __init__(self, settings: dict[str, Any], may_send: Callable[[], bool], *, small_batches: bool) -> None:
+        self._request_bytes = 0 if small_batches else _REQUEST_BYTES
         self._producer = AIOKafkaProducer(
             **settings,
             enable_idempotence=True,
             linger_ms=_LINGER_MS,
-            max_batch_size=_BATCH_BYTES,
             max_request_size=4 * LARGEST_MESSAGE_BYTES,
         )
         send = self._producer.client.send
@@ -91,9 +92,11 @@ class FenceableProducer:
             if not self._sends:
                 self._idle.set()
 
-    def _queue(self, message: Outgoing) -> Any:
+    async def _queue(self, message: Outgoing) -> Any:
+        share = self._request_bytes // max(1, len(await self._producer.partitions_for(message.topic)))
+        self._producer._message_accumulator._batch_size = max(_SMALLEST_BATCH_BYTES, share)
         headers = list(message.headers)
-        return self._producer.send(message.topic, message.value, message.key, message.partition, headers=headers)
+        return await self._producer.send(message.topic, message.value, message.key, message.partition, headers=headers)
 
     async def _queue_alone(self, message: Outgoing, compress: bool) -> Any:
         await self._producer.partitions_for(message.topic)
