@@ -18,7 +18,7 @@ def _finite(text: str) -> float | None:
 
 
 DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, strict=False)
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str, check_circular=False)
 _FAST_ENCODER = msgspec.json.Encoder(enc_hook=str)
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 

@@ -130,7 +130,9 @@ class ExtractionCore:
                     await run(self.prompts.request, selection.visible, rest, selection.images), rest
                 )
                 verdicts |= await judge(rest.attributes, answer)
-                await self._recall.remember(self.model, recalled, answer.replies)
+        if rest:
+            await self._recall.remember(self.model, recalled, answer.replies)
+            await time_slice()  # many are stored at once
         if recalled.earlier:
             saved = await run(self._recall.saved_usd, self.model, question, selection, recalled)
             self.model.count_saving(Saving.REUSE, saved)

@@ -26,7 +26,7 @@ from streamproc.stream.workload import MAX_RECORDS_HELD, Fail, Process, WaitForT
 from streamproc.time_slices import time_slice
 
 _ROWS_PER_WINDOW = 60
-_AGENT_CONCURRENCY = 64
+_AGENT_CONCURRENCY = 4
 """Faust gives an agent one record for each pass of the event loop. Records that start together share their round trips
 to Redis and Kafka. Their order holds, since an agent starts a record's task as soon as it has taken it."""
 _StartTask = Callable[[Message, Process], None]
@@ -87,6 +87,7 @@ def add_agent(
         try:
             async for event in cast("faust.Stream[bytes]", stream).noack().events():
                 start_task(event.message, process)
+                await time_slice()  # while the CPU is the limit, further records wait as bytes
         except Exception as error:  # Faust would restart the agent, without the record that it held
             fail(error)
 
