@@ -61,6 +61,7 @@ class ReplyCache:
             if not call.waiters:
                 del self._calls[key]
                 call.task.cancel()
+            del call  # or an error would hold itself, and so the record, until a garbage collection
         return replace(reply, cached=True) if joined else reply
 
     async def read(self, key: str) -> bytes | None:

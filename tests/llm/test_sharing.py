@@ -1,6 +1,9 @@
 """A request is paid for once: across callers, clients, cancellations and a Redis restart."""
 
 import asyncio
+import contextlib
+import gc
+import weakref
 
 import pytest
 import redis
@@ -54,6 +57,24 @@ async def test_a_failure_is_not_passed_on_to_another_client(url, open_client, pr
     with pytest.raises(RecordError):
         await ask(await open_client(url))
     assert not (await ask(await open_client(url))).cached
+
+
+async def test_a_failed_call_frees_its_record_without_a_garbage_collection(redis_connection):
+    cache, held = ReplyCache(RedisCacheStore(redis_connection), 60), []
+
+    async def fail():
+        record = {"stands for a large record"}
+        held.append(weakref.ref(record))
+        raise LookupError
+
+    gc.disable()
+    try:
+        with contextlib.suppress(LookupError):
+            await cache.get("key", fail)
+        await cache.close()
+        assert held[0]() is None
+    finally:
+        gc.enable()
 
 
 async def test_a_claim_lasts_while_its_holder_lives_and_passes_on_when_it_dies(redis_connection):
