@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
-"""With the default of 700, records in flight soon count as old, and each full collection walks them all."""
+_COLLECTION_THRESHOLDS = 100_000, 2, 2
+"""A garbage collection walks the records in flight, and holds the event loop meanwhile. They seldom leave any garbage,
+so one is due only when the number of objects has grown by more than a burst of records adds."""
 
 
 def worker(
@@ -62,7 +63,7 @@ def _run_worker(pipeline: "Pipeline", metrics_host: str, metrics_port: int) -> N
             log.info("Pipeline %s is starting. Metrics: %s", pipeline.name, running.metrics_url)
             gc.collect()
             gc.freeze()  # the remaining objects from start-up live for ever, so the garbage collector can skip them
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            gc.set_threshold(*_COLLECTION_THRESHOLDS)
             await running.run_until(_stop_signal())
             log.info("Stopping: finishing the calls in flight.")
         log.info("Stopped.")

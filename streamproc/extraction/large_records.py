@@ -1,12 +1,12 @@
 """Work on a large record runs on another thread, so that the event loop goes on polling and sending."""
 
 import asyncio
-import gc
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Protocol, TypeVar, TypeVarTuple
 
+from streamproc.extraction.collection_pause import CollectionPause
 from streamproc.jsontext import JsonObject
 
 LARGEST_ON_THE_LOOP = 12_000
@@ -14,11 +14,10 @@ LARGEST_ON_THE_LOOP = 12_000
 # Each of these takes as long to judge as so many letters.
 _DIGIT, _VALUE = 25, 40
 _ASCII_DIGITS = b"0123456789"
-_COLLECTIONS_PUT_OFF = 1000
-"""Added to the threshold for a full garbage collection. One still comes if large records never cease."""
 
 # One thread: more would work no faster, and the loop would wait for the interpreter's lock behind each of them.
 _THREAD = ThreadPoolExecutor(1, thread_name_prefix="large-records")
+_PAUSE = CollectionPause(longest_seconds=60)
 
 _Arguments = TypeVarTuple("_Arguments")
 _T = TypeVar("_T")
@@ -38,17 +37,12 @@ def holding_index(run: Run, release: Callable[[], None]) -> Iterator[None]:
     if run is _on_the_loop:
         yield
         return
-    _THREAD.submit(_put_off_collections, _COLLECTIONS_PUT_OFF)
+    _THREAD.submit(_PAUSE.begin)
     try:
         yield
     finally:
         _THREAD.submit(release)
-        _THREAD.submit(_put_off_collections, -_COLLECTIONS_PUT_OFF)
-
-
-def _put_off_collections(by: int) -> None:
-    young, middle, old = gc.get_threshold()
-    gc.set_threshold(young, middle, max(0, old + by))
+        _THREAD.submit(_PAUSE.end)
 
 
 async def _on_the_loop(work: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:

@@ -53,16 +53,16 @@ async def test_no_step_reads_all_of_a_large_record_on_the_event_loop(extract, pr
     assert not any(threading.current_thread() in seen for seen in threads.values())
 
 
-async def test_a_large_records_index_is_spared_full_collections_and_freed_off_the_event_loop(extract, monkeypatch):
-    usual, released, release = gc.get_threshold(), [], Source.release
+async def test_a_large_records_index_is_spared_garbage_collections_and_freed_off_the_event_loop(extract, monkeypatch):
+    released, release = [], Source.release
 
     def watched(source):
         release(source)
-        released.append((threading.current_thread(), gc.get_threshold()[2] > usual[2]))
+        released.append((threading.current_thread(), gc.isenabled()))
 
     monkeypatch.setattr(Source, "release", watched)
     record = {"text": "410 mm", "more": LARGE["many digits"] * 2}
     attributes = [{"key": "length", "type": "number", "unit": "cm"}]
     [result] = await extract(record, attributes=attributes, answers=[{"length": "410 mm"}])
     thread = await runner_for(record)(threading.current_thread)
-    assert (result.values, released, gc.get_threshold()) == ({"length": 41}, [(thread, True)], usual)
+    assert (result.values, released, gc.isenabled()) == ({"length": 41}, [(thread, False)], True)
