@@ -118,6 +118,7 @@ def open_arena(
     partitions=PARTITIONS,
     delivery=None,
     tls=False,
+    sections=None,
     **provider_settings,
 ):
     with ExitStack() as stack:
@@ -131,7 +132,8 @@ def open_arena(
         project = stack.enter_context(Project(folder))
         project.env |= {"SSL_CERT_FILE": str(folder / "ca.pem")} if tls else {}
         topics = stack.enter_context(Topics(kafka.address, project.name, partitions))
-        attributes = ATTRIBUTES if offers else REF_ONLY
-        section = topics.settings | ({"delivery": delivery} if delivery else {})
-        project.configure(provider, attributes, provider_settings, kafka=section, redis_url=redis.url)
+        sections = {"attributes": ATTRIBUTES if offers else REF_ONLY} | (sections or {})
+        sections["provider"] = provider_settings | sections.get("provider", {})
+        sections["kafka"] = topics.settings | ({"delivery": delivery} if delivery else {})
+        project.configure(provider, redis_url=redis.url, **sections)
         yield Arena(contender, project, provider, topics)

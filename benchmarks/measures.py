@@ -1,15 +1,14 @@
 """Each measure yields a line for each contender."""
 
-import itertools
 import random
 import time
 from statistics import median
 
 import psutil
 
-from benchmarks.arena import FAUST, OFFERS, PARTITIONS, QUIX, SDK_LOOP, STREAMPROC, open_arena
+from benchmarks.arena import FAUST, PARTITIONS, QUIX, SDK_LOOP, STREAMPROC, open_arena
 from benchmarks.delivery import delivery
-from benchmarks.judging import invented
+from benchmarks.stalls import stalls
 from streamproc.llm.open_files import allow_sockets
 from tests.support.provider import AzureMeter, OpenAIMeter
 from tests.support.waiting import wait_until
@@ -156,40 +155,6 @@ def many_calls(kafka):
             samples = [time.sleep(0.05) or (arena.provider.in_flight, process.memory_info().rss) for _ in range(300)]
         busy, sizes = zip(*samples, strict=True)
         yield STREAMPROC, f"{case}: {sum(busy) / len(busy) / slots:.1%} of the slots, in {max(sizes) / 1e6:.0f} MB"
-
-
-def stalls(kafka):
-    """The slowest answer of a worker's /healthz, which shares its event loop"""
-    record, answer = invented(0, 50_000)
-    large = [(f"k{n}", {"id": f"REF-{n}"} | OFFERS[n][0] | record) for n in range(12)]
-    with open_arena(kafka, STREAMPROC, 0.2, offers=True, max_concurrency=2048) as arena:
-        worker, written = arena.start().wait_ready(), 0
-
-        def slowest(count):
-            nonlocal written
-            written, longest = written + count, 0
-            for number in itertools.count():
-                began = time.monotonic()
-                worker.get("/healthz")
-                longest = max(longest, time.monotonic() - began)
-                if number % 50 == 0 and worker.metric("streamproc_records_total") >= written:
-                    break
-                time.sleep(0.01)
-            return f"{1000 * longest:.0f} ms"
-
-        arena.send_offers(4000)
-        slowest(4000)
-        arena.send_offers(4000)
-        yield STREAMPROC, f"{slowest(4000)} in a burst of 4,000 cached answers"
-        arena.topics.send(large)
-        yield STREAMPROC, f"{slowest(12)} under 12 records of {len(record['text']) // 1000} KB"
-        arena.provider.answer = lambda _: answer
-        arena.topics.send([("k", record)])
-        yield STREAMPROC, f"{slowest(1)} under one such record whose every value is invented"
-        arena.topics.send([("k", {"text": "12x" * 300_000})])
-        yield STREAMPROC, f"{slowest(1)} under one chain of 300,000 numbers"
-        arena.topics.send([("k", {"sizes": [[n % 10] for n in range(180_000)]})])
-        yield STREAMPROC, f"{slowest(1)} under one record of 180,000 lists"
 
 
 def _started(arena):
