@@ -1,7 +1,6 @@
 """Commands that work on Kafka."""
 
 import asyncio
-import gc
 import logging
 import signal
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamproc.cli.common import GroupBy, PipelineFile, RecordsFile, Sheet, Use, exit_code_of, load_for, run_async
+from streamproc.cli.garbage_collection import collect_seldom
 from streamproc.cli.logs import JsonFormatter, LogFormat, TextFormatter, log_what_python_would_print, set_up_logging
 from streamproc.cli.rendering import output, plural
 from streamproc.errors import ConfigError, ServiceError
@@ -18,10 +18,6 @@ if TYPE_CHECKING:
     from streamproc.config.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
-
-_COLLECTION_THRESHOLDS = 100_000, 2, 2
-"""A garbage collection walks the records in flight, and holds the event loop meanwhile. They seldom leave any garbage,
-so one is due only when the number of objects has grown by more than a burst of records adds."""
 
 
 def worker(
@@ -61,9 +57,7 @@ def _run_worker(pipeline: "Pipeline", metrics_host: str, metrics_port: int) -> N
         extraction, stream = ExtractionSettings.of(pipeline), StreamSettings.of(pipeline)
         async with running_worker(extraction, stream, metrics_host, metrics_port, review=review) as running:
             log.info("Pipeline %s is starting. Metrics: %s", pipeline.name, running.metrics_url)
-            gc.collect()
-            gc.freeze()  # the remaining objects from start-up live for ever, so the garbage collector can skip them
-            gc.set_threshold(*_COLLECTION_THRESHOLDS)
+            collect_seldom(extraction.provider.concurrency)
             await running.run_until(_stop_signal())
             log.info("Stopping: finishing the calls in flight.")
         log.info("Stopped.")
