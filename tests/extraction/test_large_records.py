@@ -6,9 +6,11 @@ import pytest
 
 from streamproc.extraction.examples.known_values import KnownValues
 from streamproc.extraction.large_records import LARGEST_ON_THE_LOOP, runner_for
+from streamproc.extraction.parts import splitter
 from streamproc.extraction.prompts import Prompts
 from streamproc.extraction.source import Source
 from streamproc.extraction.source_reading import SourceReader
+from tests.support.provider import api_error, echo
 
 LARGE = {
     "long text": "x" * LARGEST_ON_THE_LOOP,
@@ -66,3 +68,11 @@ async def test_a_large_records_index_is_spared_garbage_collections_and_freed_off
     [result] = await extract(record, attributes=attributes, answers=[{"length": "410 mm"}])
     thread = await runner_for(record)(threading.current_thread)
     assert (result.values, released, gc.isenabled()) == ({"length": 41}, [(thread, False)], True)
+
+
+async def test_a_large_records_parts_are_spared_garbage_collections(extract, provider, monkeypatch):
+    collecting, cut = [], splitter.cut
+    monkeypatch.setattr(splitter, "cut", lambda *arguments: collecting.append(gc.isenabled()) or cut(*arguments))
+    provider.answer = lambda _: echo(provider.calls[0]) if collecting else api_error(400, "context_length_exceeded")
+    [result] = await extract({"text": "REF-1", "more": "word " * LARGEST_ON_THE_LOOP}, on_too_long="split")
+    assert (result.values, collecting) == ({"ref": "REF-1"}, [False])

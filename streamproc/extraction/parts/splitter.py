@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from streamproc.errors import RecordError
-from streamproc.extraction.large_records import runner_for
+from streamproc.extraction.large_records import holding_index, runner_for
 from streamproc.extraction.parts.cutting import SMALLEST_PART, Part, cut, size_of
 from streamproc.extraction.parts.joining import join
 from streamproc.extraction.prompts import Prompts
@@ -32,22 +32,31 @@ class Splitter:
         """A part is read as a record is, so one that is still too long is cut again."""
         parts: list[Part] = []
         run = runner_for(selection.visible)
-        if most := await run(self._size_of_parts, question, selection):
-            parts = await run(_smaller_parts, selection, most)
-        at_first = 0
-        if not parts:
-            try:
-                return await read(question, selection)
-            except RecordError as error:
-                if _is_about_length(error, question):
-                    parts = await run(lambda: _smaller_parts(selection, size_of(selection.visible) * 2 // 3))
-                if not parts:
-                    raise
-                at_first = 1  # if the length is not to blame, one part shows that at the price of a few calls
 
-        selections = _selections(selection, parts)
-        verdicts: list[Verdicts] = [{} for _ in parts]
+        def release() -> None:
+            while parts:
+                parts.pop()
 
+        with holding_index(run, release):
+            if most := await run(self._size_of_parts, question, selection):
+                parts = await run(_smaller_parts, selection, most)
+            at_first = 0
+            if not parts:
+                try:
+                    return await read(question, selection)
+                except RecordError as error:
+                    if _is_about_length(error, question):
+                        parts = await run(lambda: _smaller_parts(selection, size_of(selection.visible) * 2 // 3))
+                    if not parts:
+                        raise
+                    at_first = 1  # if the length is not to blame, one part shows that at the price of a few calls
+            verdicts = await self._read_parts(question, _selections(selection, parts), read, at_first)
+            return await run(join, question.attributes, parts, verdicts)
+
+    async def _read_parts(
+        self, question: Question, selections: Sequence[Selection], read: Read, at_first: int
+    ) -> list[Verdicts]:
+        verdicts: list[Verdicts] = [{} for _ in selections]
         deferred: list[DeferredError] = []
 
         async def read_part(number: int) -> None:
@@ -56,11 +65,11 @@ class Splitter:
             except DeferredError as error:  # the other parts go into the same batch
                 deferred.append(error)
 
-        for numbers in (range(at_first), range(at_first, len(parts))):
+        for numbers in (range(at_first), range(at_first, len(selections))):
             await each_at_most(_PARTS_AT_ONCE, read_part, numbers)
             if deferred:
                 raise deferred[0]
-        return await run(join, question.attributes, parts, verdicts)
+        return verdicts
 
     def planned(self, question: Question, selection: Selection) -> list[Selection]:
         """What is sent if the provider refuses nothing."""
