@@ -119,6 +119,19 @@ def test_a_verdict_whose_answer_was_lost_is_given_once_and_can_be_undone(page, t
     assert len(three_items.api("project").get("/review/verdicts").json()) == 1
 
 
+def test_a_late_reading_of_the_draft_does_not_hide_that_the_verdict_failed(page, three_items):
+    page.goto(f"{three_items.link}&next=/review")
+    drafts = []
+    page.route("**/draft", lambda route: drafts.append(route))
+    page.route("**/verdict", lambda route: route.abort())
+    page.get_by_label("width", exact=True).fill("410 mm")
+    button(page, "Save correction").click()
+    expect(page.locator("#refusal")).to_contain_text("does not answer")
+    drafts[0].continue_()
+    expect(page.locator("#values")).to_contain_text("41 cm")
+    expect(page.locator("#refusal")).to_be_visible()
+
+
 def test_a_double_enter_decides_one_item(page, three_items):
     page.goto(f"{three_items.link}&next=/review")
     expect(page.get_by_label("colour", exact=True)).to_be_focused()

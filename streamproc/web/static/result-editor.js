@@ -181,9 +181,11 @@ export class ResultEditor {
   /** Shows how the changes are read. A changed category brings the attributes that then apply. */
   async #readBack() {
     const turn = ++this.turn;
+    const said = this.notice.firstChild;
     const answer = await this.read(this.changes()).catch((error) => ({ error }));
     if (turn !== this.turn || answer.error?.status === 404) return;
-    say(this.notice, answer.error?.message);
+    // What was said meanwhile, such as that saving failed, stays.
+    if (this.notice.firstChild === said || !this.notice.firstChild) say(this.notice, answer.error?.message);
     if (answer.error) return;
     if (!isSame(answer.attributes, this.attributes)) {
       this.attributes = answer.attributes;
