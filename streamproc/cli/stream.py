@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from streamproc.config.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
+
+_THREAD_SWITCH_SECONDS = 0.001
+"""While another thread works, the event loop waits so long before each callback. The default is five times as much."""
 
 
 def worker(
@@ -62,6 +66,7 @@ def _run_worker(pipeline: "Pipeline", metrics_host: str, metrics_port: int) -> N
             log.info("Stopping: finishing the calls in flight.")
         log.info("Stopped.")
 
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     signal.signal(signal.SIGTERM, _exit_cleanly)  # before the first record there is nothing to drain
     with open_review(pipeline, connecting_later=True) as review:
         run_async(work())

@@ -38,8 +38,9 @@ from streamproc.llm.connection import connect
 from streamproc.llm.messages import Reply, Request, Usage
 from streamproc.llm.metering import Meter, Metered
 from streamproc.llm.model import Model, Saving
+from streamproc.notation.lexicon import Lexicon
 from streamproc.notation.locale import Locale
-from streamproc.schema.model import Attribute
+from streamproc.schema.model import NUMERIC_TYPES, Attribute
 from streamproc.time_slices import time_slice
 
 
@@ -58,8 +59,11 @@ class ExtractionCore:
         self._splitter = Splitter(prompts, settings.provider.context_window) if splits else None
         self._correct = corrector_for(settings, prompts)
         for _, field in (field for attribute in attributes for field in attribute.walk()):
+            # Now, since these take up to seconds in which a worker would not poll.
             if field.long_list:
-                index_of(field.long_list)  # now, since it can take seconds in which a worker would not poll
+                index_of(field.long_list)
+            if field.type in NUMERIC_TYPES:
+                Lexicon.of(self._sources.default_locale.name)
 
     def with_model(self, model: Model) -> Self:
         core = copy.copy(self)

@@ -13,6 +13,7 @@ from streamproc.jsontext import JsonObject, as_text
 from streamproc.notation.amounts import Amount
 from streamproc.notation.columns import implied_units, units_beside
 from streamproc.notation.dates import Dates, WrittenDate, years_of
+from streamproc.notation.freeing import empty_slowly
 from streamproc.notation.index import AmountIndex, bands_of
 from streamproc.notation.lexicon import Lexicon
 from streamproc.notation.locale import Locale
@@ -109,12 +110,10 @@ class Source:
     def release(self) -> None:
         """Frees the index piece by piece, so that other threads run meanwhile."""
         for numbers in self._numbers.values():
-            for index in (numbers.indexes, numbers.by_value, numbers.by_field):
-                while index:
-                    index.popitem()
-        for fields in (*self._groups, self._fields, self._all_fields):
-            while fields:
-                fields.pop()
+            for index in numbers.indexes.values():
+                index.release()
+            empty_slowly(numbers.indexes, numbers.by_value, numbers.by_field)
+        empty_slowly(*self._groups, self._fields or [], self._all_fields)
         self._fields, self._groups, self._numbers = None, [], {}
 
     def amounts(

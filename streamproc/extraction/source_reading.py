@@ -28,7 +28,7 @@ class SourceReader:
         self._is_first_record = True
         setting = options.locale
         self._locale_field = setting.field if isinstance(setting, LocaleField) else None
-        self._default_locale = Locale.named(setting.default if isinstance(setting, LocaleField) else setting)
+        self.default_locale = Locale.named(setting.default if isinstance(setting, LocaleField) else setting)
         # The built-in user prompt shows all of the record.
         texts = (options.system_prompt, options.user_prompt or "{{sourceRecord}}")
         templates = [Template(text) for text in texts if text]
@@ -73,14 +73,14 @@ class SourceReader:
 
     def locale_of(self, record: JsonObject) -> Locale:
         if self._locale_field is None:
-            return self._default_locale
+            return self.default_locale
         if name := as_text(_value_at(record, self._locale_field) or "").strip()[:_LONGEST_LOCALE]:
             try:
                 return Locale.named(name)
             except ValueError:
-                instead = f"read as {self._default_locale.name}" if self._default_locale.name else "read without one"
+                instead = f"read as {self.default_locale.name}" if self.default_locale.name else "read without one"
                 self._warn(f"A record's {self._locale_field} is {to_text(name)}, which is no locale. It is {instead}.")
-        return self._default_locale
+        return self.default_locale
 
     def _warn_of_missing(self, setting: str, name: str, present: Iterable[str]) -> None:
         names = list(present)

@@ -8,6 +8,7 @@ from math import floor, log10
 
 from streamproc.notation.affixes import AND_A_HALF
 from streamproc.notation.amounts import Amount, Scale, amounts_at
+from streamproc.notation.freeing import empty_slowly
 from streamproc.notation.lexicon import Lexicon, Term
 from streamproc.notation.numbers import Number, WrittenNumber
 from streamproc.notation.parts import joined
@@ -55,6 +56,11 @@ class AmountIndex:
         for index in sorted(self._in_parts.union(*(self._by_band[band] for band in found))):
             if but.isdisjoint(self._numbers[index].values):
                 yield from self.at(index, target)
+
+    def release(self) -> None:
+        for passage in self._passages.values():
+            passage.release()
+        empty_slowly(self._passages, self._by_band)
 
     def _clause(self, index: int) -> tuple[int, int, int, int]:
         """Its span in the text, and among the numbers."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from streamproc.notation.affixes import MINUS, Affixes, Sense, read_affixes
+from streamproc.notation.freeing import empty_slowly
 from streamproc.notation.lexicon import Certainty, Lexicon, Term
 from streamproc.notation.numbers import WrittenNumber
 from streamproc.notation.spellings import RANGE_WORDS
@@ -37,6 +38,9 @@ class Passage:
         self._implied = implied
         self._written: dict[int, Affixes] = {}
         self._links: dict[int, _Link | None] = {}
+
+    def release(self) -> None:
+        empty_slowly(self._written, self._links)
 
     def following(self, index: int, place: int) -> int | None:
         """The first number from this place on, if it is near."""

@@ -34,7 +34,7 @@ class Splitter:
         run = runner_for(selection.visible)
 
         def release() -> None:
-            while parts:
+            while parts:  # one at a time, as each has thousands of passages
                 parts.pop()
 
         with holding_index(run, release):
