@@ -152,9 +152,9 @@ class ExtractionCore:
         answer: Answer,
         run: Run,
     ) -> Verdicts:
-        await time_slice()
         keys = [attribute.key for attribute in attributes]
         corrected = await self._correct(answer.values, source, keys) if self._correct else answer.values
+        await time_slice()
         verdicts = await run(judge_all, attributes, corrected, source, locale)
         if settled is not None:  # a class's validators cannot judge a part
             verdicts = validated(self.settings.schema, settled, verdicts)

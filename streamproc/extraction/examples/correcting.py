@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from streamproc.config.settings import ExtractionSettings
@@ -12,6 +13,9 @@ from streamproc.jsontext import JsonObject
 
 Corrector = Callable[[JsonObject, Source, Collection[str]], Awaitable[JsonObject]]
 """Takes an answer, its source and the keys that were asked."""
+
+# More threads would be no faster, and the event loop would wait for the interpreter's lock behind each.
+_THREAD = ThreadPoolExecutor(1, thread_name_prefix="known-values")
 
 
 def corrector_for(settings: ExtractionSettings, prompts: Prompts) -> Corrector | None:
@@ -29,6 +33,6 @@ def corrector_for(settings: ExtractionSettings, prompts: Prompts) -> Corrector |
     known = KnownValues(prompts.library.examples, attributes)
 
     async def by_phrases(answer: JsonObject, source: Source, _: Collection[str]) -> JsonObject:
-        return await asyncio.to_thread(known.corrected, answer, source)
+        return await asyncio.get_running_loop().run_in_executor(_THREAD, known.corrected, answer, source)
 
     return by_phrases
