@@ -152,10 +152,12 @@ class ExtractionCore:
         answer: Answer,
         run: Run,
     ) -> Verdicts:
-        keys = [attribute.key for attribute in attributes]
-        corrected = await self._correct(answer.values, source, keys) if self._correct else answer.values
         await time_slice()
-        verdicts = await run(judge_all, attributes, corrected, source, locale)
+        values = answer.values
+        if self._correct:
+            values = await self._correct(values, source, [attribute.key for attribute in attributes])
+            await time_slice()
+        verdicts = await run(judge_all, attributes, values, source, locale)
         if settled is not None:  # a class's validators cannot judge a part
             verdicts = validated(self.settings.schema, settled, verdicts)
         if faults := repairable(attributes, verdicts):
