@@ -8,7 +8,7 @@ _FEWEST_OBJECTS = 1_000_000
 """More than the records add that wait to be written."""
 
 
-def collect_seldom(concurrency: int, seconds_between: float = 300) -> None:
+def collect_seldom(concurrency: int, seconds_between: float = 60) -> None:
     """From now on by the clock, or when the objects outgrow what a burst of records explains."""
     gc.collect()
     gc.freeze()  # the remaining objects from start-up live for ever, so the collector can skip them
