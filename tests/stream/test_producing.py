@@ -73,19 +73,24 @@ async def test_a_message_does_not_leave_on_a_connection_that_took_longer_than_th
     assert written(topics) == [b"first"]
 
 
-async def test_messages_that_waited_out_a_failure_are_sent_again_in_batches(topics, monkeypatch):
-    lease = Lease(session_seconds=10, clock=Clock())
-    lease.renew(0)
+def watch_writes(monkeypatch, failing_at_first=0):
     send, requests = AIOKafkaClient.send, []
 
-    async def fail_the_first_write(client, node, request, **options):
+    async def watched(client, node, request, **options):
         if isinstance(request, ProduceRequest):
             requests.append(request)
-            if len(requests) == 1:
+            if len(requests) <= failing_at_first:
                 raise KafkaTimeoutError
         return await send(client, node, request, **options)
 
-    monkeypatch.setattr(AIOKafkaClient, "send", fail_the_first_write)
+    monkeypatch.setattr(AIOKafkaClient, "send", watched)
+    return requests
+
+
+async def test_messages_that_waited_out_a_failure_are_sent_again_in_batches(topics, monkeypatch):
+    lease = Lease(session_seconds=10, clock=Clock())
+    lease.renew(0)
+    requests = watch_writes(monkeypatch, failing_at_first=1)
     monkeypatch.setattr("streamproc.stream.producing.backoff", lambda failures: 0)
     producer, values = RetryingProducer(Kafka(**topics.settings), lease), [b"%03d" % n for n in range(100)]
     await asyncio.gather(*(producer.write(Outgoing(topics.output_topic, b"k", value)) for value in values))
@@ -98,13 +103,7 @@ async def test_a_backlog_goes_in_batches_as_large_as_the_topic_takes(topics, mon
     topics.create(topic := f"{topics.output_topic}.limited", 1, {"max.message.bytes": str(limit)})
     lease = Lease(session_seconds=10, clock=Clock())
     lease.renew(0)
-    send, requests = AIOKafkaClient.send, []
-
-    async def counted(client, node, request, **options):
-        requests.extend([request] * isinstance(request, ProduceRequest))
-        return await send(client, node, request, **options)
-
-    monkeypatch.setattr(AIOKafkaClient, "send", counted)
+    requests = watch_writes(monkeypatch)
     producer = RetryingProducer(Kafka(**topics.settings), lease)
     for _ in range(2):  # the first backlog finds the limit
         requests.clear()
