@@ -29,7 +29,8 @@ def test_a_correction_reaches_the_row_and_the_changes_topic_and_outlasts_a_new_t
     provider.answer = lambda call: {"city": "Atlantis"}
     with CareersSite("ab") as site:
         sections = {"sync": site.settings(), "kafka": topics.settings, "database_url": database_url}
-        pipeline = load_pipeline(project.configure(provider, [{"key": "city"}], review={}, **sections))
+        sections["review"] = {"audit_share": 0}  # or one run in 200 would draw the new text
+        pipeline = load_pipeline(project.configure(provider, [{"key": "city"}], **sections))
         with open_review(pipeline) as store:
             sync()
             a, b = sorted(open_items(store), key=lambda item: item.key)
