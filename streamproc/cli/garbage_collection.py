@@ -15,9 +15,11 @@ def collect_seldom(concurrency: int, seconds_between: float = 60) -> None:
     gc.set_threshold(max(_FEWEST_OBJECTS, _OBJECTS_PER_CALL * concurrency))
     loop = asyncio.get_running_loop()
 
-    def collect() -> None:
-        if gc.isenabled():  # a large record pauses it
+    def collect(seconds_late: int = 0) -> None:
+        if gc.isenabled() or seconds_late >= seconds_between:
             gc.collect()
-        loop.call_later(seconds_between, collect)
+            loop.call_later(seconds_between, collect)
+        else:  # a large record has paused the collector
+            loop.call_later(1, collect, seconds_late + 1)
 
     loop.call_later(seconds_between, collect)
