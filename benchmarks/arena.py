@@ -47,8 +47,7 @@ class Arena:
         self.topics.send((f"k{n % (keys or count)}", {"text": text}) for n, text in enumerate(texts))
 
     def send_offers(self, count):
-        """Records of 2 KB, for the schema of 30 attributes."""
-        self.topics.send((f"k{n}", {"id": f"REF-{n}"} | OFFERS[n % len(OFFERS)][0]) for n in range(count))
+        self.topics.send((f"k{n}", offer_number(n)) for n in range(count))
 
     def start(self):
         if self.contender == STREAMPROC:
@@ -92,7 +91,7 @@ class Arena:
         return {
             "base_url": self.provider.url,
             "request": Dialect.usual_for(provider).body(Prompts(ExtractionSettings.of(pipeline)).request({}), provider),
-            "record": {"id": "REF-0"} | OFFERS[0][0],
+            "record": offer_number(0),
             "concurrency": provider.concurrency,
             "brokers": self.topics.settings["brokers"],
             "session_seconds": self.topics.settings["session_timeout_seconds"],
@@ -101,6 +100,11 @@ class Arena:
             "source": self.topics.source_topic,
             "output": self.topics.output_topic,
         }
+
+
+def offer_number(number):
+    """A record of 2 KB, for the schema of 30 attributes."""
+    return {"id": f"REF-{number}"} | OFFERS[number % len(OFFERS)][0]
 
 
 def _right_answer(call):

@@ -8,6 +8,7 @@ import psutil
 
 from benchmarks.arena import FAUST, PARTITIONS, QUIX, SDK_LOOP, STREAMPROC, open_arena
 from benchmarks.delivery import delivery
+from benchmarks.held_memory import held_memory
 from benchmarks.stalls import stalls
 from streamproc.llm.open_files import allow_sockets
 from tests.support.provider import AzureMeter, OpenAIMeter
@@ -165,5 +166,6 @@ def _started(arena):
 
 
 MEASURES = {
-    measure.__name__: measure for measure in (quota, crashes, cpu, concurrency, many_calls, stalls, memory, delivery)
+    measure.__name__: measure
+    for measure in (quota, crashes, cpu, concurrency, many_calls, stalls, memory, held_memory, delivery)
 }

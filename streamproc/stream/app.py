@@ -68,6 +68,7 @@ def add_agent(
                 result = None if record is None else await core.extract(record, id_of(message, settings.names.group))
                 # 2. Wait until the previous record of this key is written. Meanwhile, a review adds its corrections.
                 corrected = note(record, result)
+                del record  # parsed, it takes many times its size, and thousands may be waiting here
                 await wait_for_turn()
                 result = await corrected
             # 3. Write the result or the tombstone, and wait for the broker to confirm it.

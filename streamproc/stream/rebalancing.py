@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 from collections.abc import Awaitable, Callable
 
@@ -82,6 +83,8 @@ class RebalanceListener(ConsumerRebalanceListener):  # type: ignore[misc]
         if self._current:
             await self._current.close()
             self._current = None
+            # Its unfinished records hang in cycles with their errors, and the next assignment needs their memory.
+            asyncio.get_running_loop().call_soon(gc.collect)
 
     async def _restart(self, assignment: Assignment, cause: Exception) -> None:
         async with self._changing:

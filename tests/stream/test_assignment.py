@@ -1,6 +1,8 @@
 """Assignments as the rebalance listener starts and ends them."""
 
 import asyncio
+import gc
+import weakref
 
 from aiokafka import errors
 
@@ -52,6 +54,23 @@ async def test_the_next_assignment_repeats_only_what_was_unfinished():
     await bench.work(200)
     assert bench.steps.started == [(A0, 1)]
     assert (bench.consumer.offsets(), bench.store.counted, bench.failures) == ({A0: 3, B0: 2}, 5, [])
+
+
+@in_virtual_time
+async def test_the_records_of_an_ended_assignment_are_freed_at_once():
+    async def unanswered(message, wait_for_turn):
+        record = {"stands for a record"}
+        held.append(weakref.ref(record))
+        await asyncio.Future()
+
+    bench, held = Bench(), []
+    bench.steps = unanswered
+    bench.consumer.append(A0, b"x", b"x", None)
+    await bench.work(1)
+    gc.collect()  # so that none comes by chance
+    await bench.listener.on_partitions_revoked()
+    await asyncio.sleep(0)
+    assert [record() for record in held] == [None] * 3
 
 
 @in_virtual_time
