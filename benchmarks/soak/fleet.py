@@ -3,6 +3,7 @@
 import threading
 from array import array
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from tests.support.cluster import KafkaCluster
 from tests.support.product import Project
@@ -13,6 +14,7 @@ from tests.support.topics import Topics
 WORKERS, PARTITIONS, CONCURRENCY, RECORDS_PER_KEY = 3, 6, 64, 10
 SESSION_SECONDS = 6
 _KEYS_AT_A_TIME = 1000
+_HEAP_PROBE = Path(__file__).resolve().parent / "heap_probe"
 _CANNOT_START = 3
 """The exit code of a worker that finds Kafka or Redis down at start-up."""
 
@@ -81,6 +83,7 @@ def open_fleet(folder, delivery, records):
         redis = stack.enter_context(RedisServer(folder / "redis", ["--appendonly", "yes", "--dir", folder / "redis"]))
         provider = stack.enter_context(SimulatedProvider(meter=OpenAIMeter(600_000, 10**10)))
         project = stack.enter_context(Project(folder / "project"))
+        project.env["PYTHONPATH"] = str(_HEAP_PROBE)
         topics = stack.enter_context(Topics(cluster.address, project.name, PARTITIONS, replicas=3))
         project.configure(
             provider,

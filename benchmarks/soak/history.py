@@ -1,5 +1,6 @@
 """What a reader of committed messages saw, held against what was sent, billed and counted."""
 
+import re
 import time
 from array import array
 from contextlib import suppress
@@ -17,8 +18,8 @@ class History:
     def __init__(self, fleet):
         self.distinct = self.written = self.reordered = self.changed_ids = self.dead = 0
         self.counted = []
-        self.megabytes = []
-        """Of the worker that is never ended."""
+        self.megabytes, self.blocks = [], []
+        """Both of the worker that is never ended."""
         self._fleet, self._sampled_at = fleet, 0
         self._ids = array("Q", bytes(8 * fleet.records))
         self._newest, self._last = {}, {}
@@ -53,6 +54,7 @@ class History:
             self.counted = [worker.metric("streamproc_window_records") for worker in fleet.workers]
             return all((count or 0) >= fleet.records for count in self.counted)
 
+        self.blocks = [*map(int, re.findall(r"blocks left: (\d+)", fleet.workers[0].log()))]
         for condition in (is_committed, has_read_all, counts):
             with suppress(AssertionError):  # the figures show what is missing
                 wait_until(condition, 120, "the end", interval=1)
@@ -75,9 +77,8 @@ class History:
         yield f"billed twice: {fleet.billed_twice}, of these {fleet.billed_again_after_loss} after Redis lost its data"
         yield f"in each worker's window: {self.counted}"
         yield f"workers that ended by themselves: {[*map(str, fleet.crashes)]}"
-        quarter = max(1, len(self.megabytes) // 4)
-        peaks = (max(self.megabytes[n * quarter : (n + 1) * quarter], default=0) for n in range(4))
-        yield "peak memory in each quarter: " + ", ".join(f"{peak:.0f} MB" for peak in peaks)
+        yield "peak memory in each quarter: " + ", ".join(f"{max(part):.0f} MB" for part in _quarters(self.megabytes))
+        yield "fewest blocks that a collection left: " + ", ".join(f"{min(part):,}" for part in _quarters(self.blocks))
 
     @property
     def _stale_keys(self):
@@ -93,3 +94,7 @@ class History:
             self.distinct += 1
             self.reordered += number < self._newest.get(key, -1)
         self._newest[key], self._last[key] = max(number, self._newest.get(key, -1)), number
+
+
+def _quarters(samples):
+    return filter(None, (samples[n * len(samples) // 4 : (n + 1) * len(samples) // 4] for n in range(4)))
