@@ -21,7 +21,7 @@ from streamproc.llm.limited import Limited
 from streamproc.llm.messages import Request
 from streamproc.llm.metering import Metered
 from streamproc.llm.model import Model
-from streamproc.llm.open_files import allow_sockets
+from streamproc.llm.open_files import within_open_files
 from streamproc.llm.reasking import Reasking
 from streamproc.llm.spending import Budget, Capped
 from streamproc.llm.stores.opening import Stores, open_stores
@@ -107,9 +107,8 @@ async def connect(
     settings: StoreSettings, provider: Provider, *, use_cache: bool = True, patience: float = DEFAULT_PATIENCE_SECONDS
 ) -> AsyncIterator[Connection]:
     """`patience` is how many seconds an outage is waited out before it becomes a ServiceError."""
-    named = by_name(provider)
+    named = within_open_files(by_name(provider))
     quotas = {name: quota_id(one) for name, one in named.items()}  # first, so that a missing key costs no start-up
-    allow_sockets(sum(one.concurrency for one in named.values()))
     async with AsyncExitStack() as stack:
         stores = await stack.enter_async_context(open_stores(settings, patience))
         budget = Budget(stores.ledger, named.values(), settings.daily_cap_usd, patience)
