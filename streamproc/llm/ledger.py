@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -15,6 +16,8 @@ from streamproc.llm.identity import quota_id
 from streamproc.llm.spending import ALL_TIME, Budget, utc_day
 from streamproc.llm.stores.interface import LedgerStore
 from streamproc.llm.stores.opening import open_stores
+
+log = logging.getLogger(__name__)
 
 _INTERVAL_SECONDS = 0.25
 _ROUNDS_WHILE_IDLE = 8
@@ -34,7 +37,7 @@ async def syncing(store: LedgerStore, budget: Budget, observed: Callable[[], Hea
                 await asyncio.wait_for(closing.wait(), _INTERVAL_SECONDS)
             is_last, is_due = closing.is_set(), round_number % _ROUNDS_WHILE_IDLE == 0
             with suppress(ServiceError):  # the calls meet the same outage, and report it
-                if budget.is_unsynced or is_due:
+                if any(budget.unbooked.values()) or is_due:
                     await budget.sync()
                 if (health := observed()) and (
                     _differs(health, written) or (is_due and _is_news(health, await _stored_health(store)))
@@ -51,6 +54,12 @@ async def syncing(store: LedgerStore, budget: Budget, observed: Callable[[], Hea
         closing.set()
         with suppress(TimeoutError):
             await asyncio.wait_for(task, _CLOSING_SECONDS)
+    if tokens := (lost := budget.unbooked)["input_tokens"] + lost["output_tokens"]:
+        log.warning(
+            "The ledger could not be written, so it lacks %s tokens%s. Uncached answers are paid for again.",
+            f"{tokens:,.0f}",
+            f" (${lost['usd']:.2f})" if lost["usd"] else "",
+        )
 
 
 def _differs(health: Health, written: Health | None) -> bool:

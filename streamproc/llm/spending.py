@@ -64,8 +64,8 @@ class Budget:
         return None if own is None else self._daily.fleet.get("usd", 0) + own - self._daily.booked["usd"]
 
     @property
-    def is_unsynced(self) -> bool:
-        return self._own_totals() != self._all_time.booked
+    def unbooked(self) -> dict[str, float]:
+        return {name: total - self._all_time.booked.get(name, 0) for name, total in self._own_totals().items()}
 
     @asynccontextmanager
     async def reserving(self, worst_case_usd: float) -> AsyncIterator[None]:
