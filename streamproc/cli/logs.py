@@ -16,7 +16,7 @@ from streamproc.errors import ConfigError, ServiceError
 log = logging.getLogger(__name__)
 
 # They log every retry of an outage that we report once. Faust's services log under the name of their subclass.
-_CHATTY_LIBRARIES = ("aiokafka", "azure.identity", "faust", "mode", "streamproc.stream.internals")
+_CHATTY_LIBRARIES = ("aiokafka", "azure.identity", "faust", "mode", "psycopg", "streamproc.stream.internals")
 
 
 class LogFormat(StrEnum):

@@ -32,6 +32,8 @@ def status(pipeline_file: PipelineFile, as_json: AsJson = False) -> None:
         lines[f"  {place + 1}."] = f"{one['name']}: " + (f"unavailable: {one['reason']}" if one["reason"] else role)
     if reason := found.get("redis", {}).get("reason"):
         lines["Redis"] = f"takes no writes: {reason}"
+    if reason := found.get("cache", {}).get("reason"):
+        lines["Cache"] = f"takes no answers: {reason}"
     if registry := found.get("schema_registry"):
         lines["Registry"] = registry["reason"] or "available"
     if found["lag"] is not None:

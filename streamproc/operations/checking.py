@@ -77,7 +77,7 @@ async def _check_kafka(pipeline: Pipeline) -> str:
 
 async def _check_database(pipeline: Pipeline) -> str:
     require_extra("sql")
-    from streamproc.storage.database import probe_database
+    from streamproc.storage.probing import probe_database
 
     return probe_database(pipeline)
 

@@ -7,6 +7,7 @@ from streamproc.config.pipeline import Pipeline
 from streamproc.config.settings import DqiSettings, ExtractionSettings, StoreSettings
 from streamproc.errors import ServiceError
 from streamproc.extraction.prompts import Prompts
+from streamproc.extras import require_extra
 from streamproc.jsontext import JsonObject
 from streamproc.llm.health import Health, State, provider_status
 from streamproc.llm.ledger import Ledger, read_ledger
@@ -33,7 +34,7 @@ def _review_status(pipeline: Pipeline) -> JsonObject:
         with open_review(pipeline) as store:
             return accuracy_status(store)
     except ServiceError as error:
-        return {"accuracy": None, "database": {"state": "unavailable", "reason": str(error)}}
+        return {"accuracy": None, "database": _store_status(str(error))}
 
 
 async def _read_stores_and_stream(pipeline: Pipeline) -> JsonObject:
@@ -71,13 +72,15 @@ async def status_with(pipeline: Pipeline, stream: StreamStats | None, fingerprin
         },
     }
     if pipeline.redis_url:
-        refuses = ledger.redis_refuses
-        status["redis"] = {"state": "unavailable" if refuses else "available", "reason": refuses}
+        status["redis"] = _store_status(ledger.redis_refuses)
+    cache_refuses = None
+    if pipeline.cache.store == "database":
+        status["cache"] = _store_status(cache_refuses := await asyncio.to_thread(_why_database_refuses, pipeline))
     if stream:
         recent = ledger.today if ledger.today.get("paid_records") else ledger.total
         can_price = is_priced and recent.get("paid_records")
         to_pay = stream.lag * (1 - (student["recent_share"] or 0) if student and not student["reason"] else 1)
-        is_moving = status["provider"]["state"] != State.UNAVAILABLE and not ledger.redis_refuses
+        is_moving = status["provider"]["state"] != State.UNAVAILABLE and not (ledger.redis_refuses or cache_refuses)
         status |= stream_status(
             stream, to_pay * recent["usd"] / recent["paid_records"] if can_price else None, is_moving=is_moving
         ) | {
@@ -91,6 +94,21 @@ def stream_status(stream: StreamStats, usd: float | None = None, *, is_moving: b
     """A backlog that nobody works on has no time to go."""
     seconds = stream.lag / stream.pace if stream.pace and is_moving and stream.workers != 0 else None
     return {"lag": stream.lag, "backlog": {"seconds": seconds, "usd": usd}, "workers": stream.workers}
+
+
+def _store_status(refusal: str | None) -> JsonObject:
+    return {"state": "unavailable" if refusal else "available", "reason": refusal}
+
+
+def _why_database_refuses(pipeline: Pipeline) -> str | None:
+    require_extra("sql")
+    from streamproc.storage.probing import probe_database
+
+    try:
+        probe_database(pipeline)
+    except ServiceError as error:
+        return str(error)
+    return None
 
 
 def _health_in(ledger: Ledger, cap_usd: float | None) -> Health | None:

@@ -54,11 +54,11 @@ class Database:
             raise
         except exc.DBAPIError as error:
             reason = str(error.orig).partition("\n")[0]
-            message = f"{self.name} refused or cannot be reached: {reason}"
             # An error that PostgreSQL itself has sent has a state. SQLite's have no such field.
             has_no_answer = isinstance(error, exc.OperationalError) and not getattr(error.orig, "sqlstate", True)
-            is_down = has_no_answer or error.connection_invalidated
-            raise (UnreachableError(message, self.name) if is_down else ServiceError(message)) from None
+            if has_no_answer or error.connection_invalidated:
+                raise UnreachableError(f"{self.name} refused or cannot be reached: {reason}", self.name) from None
+            raise ServiceError(f"{self.name} gave an error: {reason}") from None
         except exc.TimeoutError:
             raise ServiceError(f"{self.name} is too busy: no connection became free") from None
 
@@ -77,13 +77,6 @@ def bring_up_to_date(database: Database) -> None:
     if version < CURRENT_VERSION:
         with database.writing() as connection:
             migrate(connection)
-
-
-def probe_database(pipeline: Pipeline) -> str:
-    """Describes the database. It does not migrate: an older release that is still running could then not use it."""
-    with connect(pipeline) as database, database.reading() as connection:
-        is_current = version_of(connection) == CURRENT_VERSION
-    return database.name + ("" if is_current else "; its first use will create or migrate the tables")
 
 
 @contextmanager

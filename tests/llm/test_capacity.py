@@ -6,6 +6,7 @@ import resource
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 import redis
@@ -21,12 +22,15 @@ from streamproc.llm.stores.interface import Claim
 from streamproc.llm.stores.opening import open_stores
 from streamproc.llm.stores.redis_stores import RedisCacheStore
 from streamproc.operations.checking import Severity, check_services
-from streamproc.operations.status import read_status
+from streamproc.operations.status import read_status, status_with
+from streamproc.outage import FOREVER
+from streamproc.quality.counts import Counts
 from streamproc.storage.database import open_database
 from streamproc.storage.replies import ReplyTable
 from streamproc.storage.tables import replies
 from tests.llm.clients import ask, until
 from tests.support.product import COMMAND
+from tests.support.servers import RedisServer
 from tests.support.waiting import wait_until
 
 A, B = "a" * 64, "b" * 64
@@ -123,6 +127,64 @@ async def test_check_and_status_name_a_full_redis_and_an_eviction_policy(project
     assert (await read_status(pipeline))["redis"] == {"state": "available", "reason": None}
 
 
+@pytest.mark.parametrize("refusal", ["MISCONF", "NOREPLICAS"])
+async def test_a_redis_that_refuses_writes_is_named_once_and_still_gives_a_status(
+    project, provider, tmp_path, caplog, refusal
+):
+    (folder := tmp_path / "snapshots").mkdir()
+    with (
+        RedisServer(tmp_path / "redis", ["--dir", folder, "--save", "3600 1"]) as server,
+        redis.Redis.from_url(server.url) as admin,
+    ):
+        pipeline = load_partly(project.configure(provider, redis_url=server.url), ())
+        async with open_stores(StoreSettings.of(pipeline), patience=FOREVER) as stores:
+            if refusal == "MISCONF":
+                folder.rmdir()
+                admin.bgsave()
+            else:
+                admin.config_set("min-replicas-to-write", 1)
+            await until(lambda: refusal != "MISCONF" or admin.info()["rdb_last_bgsave_status"] == "err")
+            writes = asyncio.gather((await stores.cache()).put([(A, b"{}")], 60), stores.ledger.set_health(b"{}"))
+            await until(lambda: stores.redis.outage.reason)
+
+            result = (await check_services(pipeline))[0]
+            assert (result.severity, f"takes no writes: {refusal}" in result.text) == (Severity.FAILED, True)
+            assert (await read_status(pipeline))["redis"]["reason"] == stores.redis.outage.reason
+            assert sum(refusal in message for message in caplog.messages) == 1
+            admin.config_set("min-replicas-to-write", 0, "stop-writes-on-bgsave-error", "no")
+            await writes
+
+
+async def test_stopping_while_redis_is_full_says_what_the_ledger_lacks(project, provider, redis_url, admin, caplog):
+    project.configure(provider, provider={"price": {"input": 10_000, "output": 10_000}}, redis_url=redis_url)
+    settings = settings_of(project)
+    async with connect(settings.stores, settings.provider, use_cache=False, patience=FOREVER) as client:
+        provider.hold("REF-1")
+        answer = asyncio.create_task(ask(client))
+        await until(lambda: provider.calls)
+        admin.config_set("maxmemory", 1)
+        provider.release("REF-1")
+        usage = (await answer).usage
+    tokens = usage.input_tokens + usage.output_tokens
+    assert f"it lacks {tokens} tokens (${tokens / 100:.2f})" in caplog.messages[-1]
+
+
+async def test_check_and_status_name_a_cache_that_takes_no_writes(project, provider, postgresql):
+    url = postgresql.new_database()
+    pipeline = load_partly(project.configure(provider, database_url=url, cache={"store": "database"}), ())
+    with open_database(pipeline) as database:
+        assert (await read_status(pipeline))["cache"] == {"state": "available", "reason": None}
+        with database.reading() as connection:
+            assert connection.scalars(select(replies.c.key)).all() == []
+
+    postgresql.execute(f"ALTER DATABASE {url.rpartition('/')[2]} SET default_transaction_read_only = on")
+    result = (await check_services(pipeline))[0]
+    assert (result.severity, "read-only" in result.text) == (Severity.FAILED, True)
+    assert f"Cache     takes no answers: {result.text}" in project.cli("status", project.path).stdout
+    stream = SimpleNamespace(lag=200, pace=1, workers=1, counts=Counts())
+    assert (await status_with(pipeline, stream, None))["backlog"]["seconds"] is None
+
+
 def run_within(project, limit, values, records):
     source = project.write_records({"text": f"REF-{n}"} for n in range(records))
     return subprocess.run(
@@ -168,8 +230,14 @@ def test_more_than_a_thousand_calls_are_in_flight_under_the_usual_soft_limit(pro
                 provider.release(ref)
     assert (run.result().returncode, run.result().stderr) == (0, "")
 
-    refused = run_within(project, "nofile", (512, 512), records=1)
-    assert "needs about 1456 open files, and the limit is 512" in refused.stderr
+
+def test_a_hard_limit_that_is_too_low_costs_only_speed(project, provider):
+    provider.latency = 1
+    project.configure(provider, provider={"max_concurrency": 1200, "limits": {"requests_per_minute": 600_000}})
+    done = run_within(project, "nofile", (400, 400), records=450)
+    assert (done.returncode, len(done.stderr.splitlines())) == (0, 1), done.stderr
+    assert "needs about 1456 open files, and the limit is 400. Only 144 calls" in done.stderr
+    assert (len(provider.calls), provider.peak_in_flight <= 144) == (450, True)
 
 
 async def test_an_answer_waits_for_its_database_and_is_paid_for_once(project, provider, postgresql):

@@ -66,6 +66,17 @@ def test_a_figure_is_marked_while_its_source_is_down(page, project, provider, to
     expect(lag).to_contain_text("The server gives no figures")
 
 
+def test_the_overview_says_when_the_caches_database_is_down(page, project, provider, postgresql):
+    url = postgresql.new_database()
+    project.configure(provider, database_url=url, cache={"store": "database"})
+    page.goto(Served(project).link)
+    expect(page.locator("#provider .figure")).to_be_visible()
+    expect(page.locator("#cache")).to_be_hidden()
+    postgresql.execute(f"ALTER DATABASE {url.rpartition('/')[2]} ALLOW_CONNECTIONS false")
+    expect(page.locator("#cache")).to_contain_text("The cache takes no answers")
+    assert layout_faults(page) == {}
+
+
 def test_a_record_that_fails_again_counts_once_and_a_hanging_provider_shows(page, project, provider, topics):
     provider.answer = lambda call: api_error(400, "context_length_exceeded")
     project.configure(provider, provider={"timeout_seconds": 40}, kafka=topics.settings)

@@ -12,7 +12,7 @@ from redis.asyncio import RedisCluster
 from redis.exceptions import NoScriptError, OutOfMemoryError, RedisClusterException
 
 from streamproc.errors import ServiceError, UnreachableError
-from streamproc.llm.stores.redis_topology import Client, Topology
+from streamproc.llm.stores.redis_topology import Client, Topology, ping
 from streamproc.outage import Outage, backoff
 
 KEY_PREFIX = "streamproc:v1"
@@ -20,7 +20,9 @@ _TIMEOUT_SECONDS = 5
 _CALM_SECONDS = 5
 """A Redis at its limit takes a write whenever some key has just expired, so one success proves nothing."""
 _PROBE_KEY = f"{KEY_PREFIX}:probe"
-_FULL = "it is full. Raise its maxmemory, and consider cache.store: database"
+_FULL = "it is full. Raise its maxmemory. It need not hold new answers: see cache.store: database"
+_PLACE_IN_A_SCRIPT = re.compile(r" script: \w+, on @user_script.*|^Error running script.*@user_script: ?\d+: -?")
+"""As Redis 7 and Redis 6 word it."""
 _ERRORS = (redis.RedisError, RedisClusterException, OSError)
 
 _T = TypeVar("_T")
@@ -43,7 +45,7 @@ class RedisConnection:
         """At start-up a wrong address or password is an error, not an outage."""
         try:
             async with asyncio.timeout(3 * _TIMEOUT_SECONDS):
-                await (await self._connected()).execute_command("PING")
+                await ping(await self._connected())
         except _ERRORS as error:
             message = f"{self.outage.service} {self._diagnose(error)}"
             if isinstance(error, redis.AuthenticationError | redis.ResponseError):
@@ -169,6 +171,7 @@ class RedisConnection:
             return _FULL
         said = " ".join(str(error).rpartition("of pipeline caused error: ")[2].split())
         said = re.sub(r"Error -?\d+ connecting to \S+ ", "", said)  # the message names the address already
+        said = _PLACE_IN_A_SCRIPT.sub("", said)  # or each script's error would be logged as a new reason
         for password in self._topology.passwords:
             said = said.replace(password, "[password]")
         return said or ("no answer in time" if isinstance(error, TimeoutError) else type(error).__name__)

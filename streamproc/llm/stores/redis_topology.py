@@ -23,6 +23,14 @@ _MALFORMED = (
 )
 
 
+async def ping(client: Client) -> None:
+    try:
+        await client.execute_command("PING")
+    except redis.ResponseError as error:
+        if not str(error).startswith("MISCONF"):  # a server that cannot save refuses PING, but answers reads
+            raise
+
+
 class Topology:
     def __init__(self, url: str, timeout: float) -> None:
         self._timeouts = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
@@ -50,7 +58,7 @@ class Topology:
         if self._sentinels:
             return self._server(*await self._ask_sentinels())
         async with self._server() as server:
-            await server.ping()
+            await ping(server)
             try:
                 info = await server.info()
             except redis.ResponseError:  # an ACL may forbid it

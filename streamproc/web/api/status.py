@@ -30,6 +30,8 @@ class PipelineStatus(ApiModel):
     """Since the five above were read from Kafka."""
     redis: JsonObject | None = None
     """`state`, and the `reason` why it takes no writes. Null without Redis."""
+    cache: JsonObject | None = None
+    """The same for the database, with `cache.store: database`."""
     accuracy: Accuracy | None
     """Of the last 7 days. Null without a review."""
     student: JsonObject | None = None

@@ -136,6 +136,7 @@ watch(
     showStudent(status);
     const refusal = status.redis?.reason;
     say(byId("redis"), refusal && `Redis takes no writes, so calls wait and its figures stand still: ${refusal}.`);
+    say(byId("cache"), status.cache?.reason && `The cache takes no answers, so calls wait: ${status.cache.reason}.`);
   },
   3,
 );
