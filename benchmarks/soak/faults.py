@@ -73,13 +73,12 @@ class Faults:
                 case "worker kills":
                     fleet.replace(target)
                 case "worker restarts":
-                    fleet.workers[target].terminate(180)
+                    fleet.stop(fleet.workers[target])
                     fleet.replace(target)
                 case "joins":
                     joiner = fleet.project.start_worker()
                     time.sleep(10 + 10 * seconds)
-                    joiner.terminate(180)
-                    joiner.kill()
+                    fleet.stop(joiner)
                 case "short worker freezes":
                     _freeze(fleet.workers[target], 2 * seconds)
                 case "worker freezes past the session":

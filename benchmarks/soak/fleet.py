@@ -1,5 +1,6 @@
 """Three brokers, Redis, the simulated provider and three workers, which are started again when they end."""
 
+import subprocess
 import threading
 from array import array
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,8 @@ WORKERS, PARTITIONS, CONCURRENCY, RECORDS_PER_KEY = 3, 6, 64, 10
 SESSION_SECONDS = 6
 _KEYS_AT_A_TIME = 1000
 _HEAP_PROBE = Path(__file__).resolve().parent / "heap_probe"
+_SECONDS_TO_STOP = 60
+"""The grace period that the deployments give."""
 _CANNOT_START = 3
 """The exit code of a worker that finds Kafka or Redis down at start-up."""
 
@@ -39,6 +42,8 @@ class Fleet:
         self.lock = threading.Lock()
         self.crashes = []
         """The logs of workers that ended by themselves, once they had started."""
+        self.hangs = []
+        """The end of the log of each worker that did not stop when it was told to."""
         provider.answer, provider.latency = self._answer, self._latency
 
     def start(self):
@@ -52,6 +57,13 @@ class Fleet:
                     if worker.exit_code != _CANNOT_START or "is starting" in worker.log():
                         self.crashes.append(worker.log_path)
                     self.replace(place)
+
+    def stop(self, worker):
+        try:
+            worker.terminate(_SECONDS_TO_STOP)
+        except subprocess.TimeoutExpired:
+            self.hangs.append(worker.log()[-2000:])
+        worker.kill()
 
     def replace(self, place):
         self.workers[place].kill()

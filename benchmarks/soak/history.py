@@ -65,7 +65,7 @@ class History:
     def is_sound(self):
         fleet = self._fleet
         may_repeat = fleet.delivery == "at_least_once"
-        broken = self.reordered or self._stale_keys or self.changed_ids or self.dead or fleet.crashes
+        broken = self.reordered or self._stale_keys or self.changed_ids or self.dead or fleet.crashes or fleet.hangs
         is_whole = self.distinct == fleet.records and set(self.counted) == {fleet.records}
         return is_whole and not broken and (may_repeat or self.written == self.distinct)
 
@@ -77,6 +77,7 @@ class History:
         yield f"billed twice: {fleet.billed_twice}, of these {fleet.billed_again_after_loss} after Redis lost its data"
         yield f"in each worker's window: {self.counted}"
         yield f"workers that ended by themselves: {[*map(str, fleet.crashes)]}"
+        yield f"workers that did not stop in time: {fleet.hangs}"
         yield "peak memory in each quarter: " + ", ".join(f"{max(part):.0f} MB" for part in _quarters(self.megabytes))
         yield "fewest blocks that a collection left: " + ", ".join(f"{min(part):,}" for part in _quarters(self.blocks))
 

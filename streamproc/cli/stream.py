@@ -57,30 +57,27 @@ def _run_worker(pipeline: "Pipeline", metrics_host: str, metrics_port: int) -> N
     from streamproc.stream.settings import StreamSettings
     from streamproc.stream.worker import running_worker
 
+    stop = asyncio.Event()
+
+    def exit_before_the_first_record(*_: object) -> None:
+        stop.set()  # Python drops the exception if the signal interrupts a finalizer
+        raise SystemExit(0)
+
     async def work() -> None:
         extraction, stream = ExtractionSettings.of(pipeline), StreamSettings.of(pipeline)
         async with running_worker(extraction, stream, metrics_host, metrics_port, review=review) as running:
+            for number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
             log.info("Pipeline %s is starting. Metrics: %s", pipeline.name, running.metrics_url)
             collect_seldom(extraction.provider.concurrency)
-            await running.run_until(_stop_signal())
+            await running.run_until(stop.wait())
             log.info("Stopping: finishing the calls in flight.")
         log.info("Stopped.")
 
     sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
-    signal.signal(signal.SIGTERM, _exit_cleanly)  # before the first record there is nothing to drain
+    signal.signal(signal.SIGTERM, exit_before_the_first_record)  # there is nothing to drain yet
     with open_review(pipeline, connecting_later=True) as review:
         run_async(work())
-
-
-def _exit_cleanly(*_: object) -> None:
-    raise SystemExit(0)
-
-
-async def _stop_signal() -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await stop.wait()
 
 
 def send(

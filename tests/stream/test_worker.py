@@ -45,6 +45,25 @@ def test_records_flow_in_every_codec_and_the_dqi_is_published(project, provider,
     assert "Traceback" not in worker.log()
 
 
+SIGTERM_IN_A_COLLECTION = """
+import gc, signal
+
+def send_once(*_):
+    if callable(signal.getsignal(signal.SIGTERM)):
+        gc.callbacks.remove(send_once)
+        signal.raise_signal(signal.SIGTERM)
+
+gc.callbacks.append(send_once)
+"""
+
+
+def test_a_sigterm_in_start_up_is_obeyed_even_where_python_drops_exceptions(project, provider, topics, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SIGTERM_IN_A_COLLECTION)
+    project.env["PYTHONPATH"] = str(tmp_path)
+    project.configure(provider, kafka=topics.settings)
+    assert project.start_worker().wait() == 0
+
+
 def test_sigterm_finishes_the_calls_in_flight_and_a_restart_repeats_nothing(project, provider, topics):
     project.configure(provider, provider={"max_concurrency": 4}, kafka=topics.settings)
     for number in range(4, 8):
