@@ -35,6 +35,9 @@ class _Account:
     period: str = ""
     fleet: dict[str, float] = field(default_factory=dict)
 
+    def unbooked(self, totals: dict[str, float]) -> dict[str, float]:
+        return {name: total - self.booked.get(name, 0) for name, total in totals.items()}
+
 
 class Budget:
     def __init__(
@@ -65,7 +68,7 @@ class Budget:
 
     @property
     def unbooked(self) -> dict[str, float]:
-        return {name: total - self._all_time.booked.get(name, 0) for name, total in self._own_totals().items()}
+        return self._all_time.unbooked(self._own_totals())
 
     @asynccontextmanager
     async def reserving(self, worst_case_usd: float) -> AsyncIterator[None]:
@@ -84,7 +87,7 @@ class Budget:
     async def sync(self) -> None:
         totals = self._own_totals()
         for account, period in ((self._daily, utc_day(self._clock())), (self._all_time, ALL_TIME)):
-            new = {name: total - account.booked.get(name, 0) for name, total in totals.items()}
+            new = account.unbooked(totals)
             account.fleet = await self._store.add(period, new, account.fleet if account.period == period else {})
             account.booked, account.period = totals, period
         if self.cap_usd and (self.today_usd or 0) < self.cap_usd:
