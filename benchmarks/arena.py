@@ -107,6 +107,11 @@ def offer_number(number):
     return {"id": f"REF-{number}"} | OFFERS[number % len(OFFERS)][0]
 
 
+def peak_megabytes(process, seconds):
+    sampled = psutil.Process(process.pid)
+    return max(time.sleep(0.1) or sampled.memory_info().rss for _ in range(10 * seconds)) / 1e6
+
+
 def _right_answer(call):
     return OFFERS[int(call.ref.removeprefix("REF-") or 0) % len(OFFERS)][1]
 

@@ -1,10 +1,6 @@
 """A worker's memory when records are held up or given up, which a steady flow does not show."""
 
-import time
-
-import psutil
-
-from benchmarks.arena import PARTITIONS, STREAMPROC, offer_number, open_arena
+from benchmarks.arena import PARTITIONS, STREAMPROC, offer_number, open_arena, peak_megabytes
 from streamproc.llm.open_files import allow_sockets
 from streamproc.stream.workload import MAX_RECORDS_HELD
 from tests.support.waiting import wait_until
@@ -26,7 +22,7 @@ def _behind_slow_records(kafka):
             arena.topics.send((("one key", offer_number(n)) for n in numbers), partition)
         worker = arena.start()
         wait_until(lambda: len(arena.provider.calls) >= MAX_RECORDS_HELD, 120, "the worker to reach its bound")
-        return f"{_peak_megabytes(worker, 3):.0f} MB with {len(arena.provider.calls):,} results waiting for their turn"
+        return f"{peak_megabytes(worker, 3):.0f} MB with {len(arena.provider.calls):,} results waiting for their turn"
 
 
 def _through_rebalances(kafka, slots=2048):
@@ -35,14 +31,9 @@ def _through_rebalances(kafka, slots=2048):
         arena.send_offers(40_000)
         worker = arena.start()
         wait_until(lambda: len(arena.provider.calls) > 2 * slots, 120, "the second round of calls")
-        before = peak = _peak_megabytes(worker, 3)
+        before = peak = peak_megabytes(worker, 3)
         for _ in range(REBALANCES // 2):
             joiner = arena.start().wait_ready()
             joiner.terminate(120)
-            peak = max(peak, _peak_megabytes(worker, 3))
+            peak = max(peak, peak_megabytes(worker, 3))
         return f"{before:.0f} MB with {slots:,} calls in flight, and {peak:.0f} MB through {REBALANCES} rebalances"
-
-
-def _peak_megabytes(worker, seconds):
-    process = psutil.Process(worker.pid)
-    return max(time.sleep(0.1) or process.memory_info().rss for _ in range(10 * seconds)) / 1e6

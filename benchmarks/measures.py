@@ -6,7 +6,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.arena import FAUST, PARTITIONS, QUIX, SDK_LOOP, STREAMPROC, open_arena
+from benchmarks.arena import FAUST, PARTITIONS, QUIX, SDK_LOOP, STREAMPROC, open_arena, peak_megabytes
 from benchmarks.delivery import delivery
 from benchmarks.held_memory import held_memory
 from benchmarks.stalls import stalls
@@ -131,9 +131,9 @@ def memory(kafka):
         for backlog in (50_000, 500_000):
             with open_arena(kafka, contender, 0.2, max_concurrency=IN_FLIGHT) as arena:
                 arena.send(backlog)
-                process = psutil.Process(arena.start().pid)
+                process = arena.start()
                 arena.wait_for_first_call()
-                peaks.append(max(time.sleep(0.1) or process.memory_info().rss for _ in range(150)) / 1e6)
+                peaks.append(peak_megabytes(process, 15))
         yield (
             contender,
             f"{peaks[0]:.0f} MB for 50,000 records, {peaks[1]:.0f} MB for 500,000: {peaks[1] / peaks[0]:.2f} times",
