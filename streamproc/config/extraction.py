@@ -17,6 +17,7 @@ from streamproc.schema.model import META_KEY, Strict
 
 
 class OnInvalid(StrEnum):
+    SET_ASIDE = "set_aside"
     KEEP = "keep"
     EMPTY = "empty"
     FAIL = "fail"
@@ -63,8 +64,8 @@ class Extraction(Strict):
     """A Handlebars template. Blank means the built-in one."""
     target_format: str = ""
     """A frozen, edited copy of the target format, as JSON."""
-    on_invalid: OnInvalid = OnInvalid.KEEP
-    """What becomes of a value that still breaks a rule after the repair call."""
+    on_invalid: OnInvalid = OnInvalid.SET_ASIDE
+    """What becomes of a value that still breaks a rule after the repair call. set_aside moves it to the metadata."""
     locale: LocaleSetting | None = None
     """How to read 1.299, 03/04/2026 and words: a locale such as fr or en-GB, or {field: lang, default: de}."""
     examples: RelativePath | None = None

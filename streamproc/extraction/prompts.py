@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from streamproc import jsontext
+from streamproc.config.extraction import OnInvalid
 from streamproc.config.settings import ExtractionSettings
 from streamproc.extraction.shortlist.offers import first_offers
 from streamproc.extraction.steps.plan import Planner, Question
@@ -126,6 +127,9 @@ def _rules(settings: ExtractionSettings) -> list[JsonObject]:
     attributes = (*settings.schema.attributes, *settings.target_format.attributes)
     deciding = {"filter_to_schema", "source_attributes", "on_invalid", "locale", "examples_shown", "known_values"}
     options = settings.options.model_dump(include={*deciding, "images"}, exclude_defaults=True)
+    if settings.options.on_invalid is OnInvalid.KEEP:
+        # `keep` has been the default, so the pipelines that name it have a fingerprint that does not cover it.
+        del options["on_invalid"]
     if settings.options.known_values and settings.options.student:
         options["known_values"] = settings.options.student.encoder.rpartition("/")[2]  # its tagger may do that work
     return [options, *(attribute.model_dump(exclude_defaults=True) for attribute in attributes)]

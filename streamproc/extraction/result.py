@@ -22,6 +22,8 @@ class Details:
     usage: Usage
     cost_usd: float | None
     """Both as they were when it was paid for, also if it is cached."""
+    complaints: dict[str, str] = field(default_factory=dict)
+    """For each path whose value broke a rule, what the value should have been, such as "must be at most 100"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,8 @@ class Result:
     _details: Details = field(repr=False)
     provider: str | None = None
     """Which provider answered, if there are fallbacks."""
+    set_aside: JsonObject = field(default_factory=dict)
+    """What the model said, for each key or path whose value `on_invalid: set_aside` kept out of `values`."""
 
     @property
     def meta(self) -> JsonObject:
@@ -58,6 +62,7 @@ class Result:
             "tokens": {"input": self.input_tokens, "output": self.output_tokens},
             "cost_usd": self.cost_usd,
             "faults": self.faults,
+            "set_aside": self.set_aside,
             "evidence": self.evidence,
         } | ({"provider": self.provider} if self.provider else {})
 

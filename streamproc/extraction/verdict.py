@@ -21,6 +21,8 @@ class Verdict(Struct, frozen=True):
     """Of an object."""
     items: "list[Verdict] | None" = None
     """Of a list of objects."""
+    set_aside_for: frozenset[Rule] = frozenset()
+    """The rules that the model's value broke, if it was set aside. `value` is then what is written in its place."""
 
     @classmethod
     def of_fields(cls, fields: "Verdicts", faults: Faults | None = None) -> "Verdict":

@@ -1,7 +1,7 @@
 """What is counted of results. Counts from any number of runs, workers or windows can be added in any order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -17,10 +17,19 @@ OBJECTS = "objects"
 
 _GROUP = "\t"  # no attribute's key begins with white space
 _RECORDS = "records"
+_SET_ASIDE = "set_aside:"
 _MOST_GROUP_MARKS_STORED = 3000
 
 Mark = tuple[str, str]
 """An attribute's key and something true of its value: one of the above, or the name of a rule that it breaks."""
+
+
+def set_aside_mark(rules: Iterable[str]) -> str:
+    """The mark of a value that was set aside for breaking these rules. The value gets it instead of `FILLED`.
+
+    Whether it counts as filled depends on the rules' weights, which may change after the mark has been stored.
+    """
+    return _SET_ASIDE + ",".join(sorted(rules))
 
 
 def in_group(marks: Iterable[Mark], decider: str, value: str) -> Iterator[Mark]:
@@ -49,6 +58,18 @@ class Counts:
             total.records += part.records
             total.marks.update(part.marks)
         return total
+
+    def with_set_aside_values(self, weighted_rules: Collection[str]) -> "Counts":
+        """A copy in which a set-aside value counts as filled and as breaking its rules, if one of them has a weight.
+
+        Any other set-aside value stays unfilled.
+        """
+        marks = self.marks.copy()
+        for (key, mark), count in self.marks.items():
+            rules = mark.removeprefix(_SET_ASIDE).split(",") if mark.startswith(_SET_ASIDE) else []
+            if any(rule in weighted_rules for rule in rules):
+                marks.update({(key, name): count for name in (FILLED, *rules)})
+        return Counts(self.records, marks)
 
     def groups(self) -> dict[tuple[str, str], "Counts"]:
         """By deciding attribute and value."""

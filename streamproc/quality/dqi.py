@@ -69,6 +69,7 @@ class _Assessor:
     def assess(self, counts: Counts) -> Quality:
         if not counts.records:
             return Quality(0, None, {})
+        counts = counts.with_set_aside_values({rule for rule, power in self._powers.items() if power})
         # Not all attributes: of thousands, a few apply to the records of one category.
         applying = self._always.union(key for key, mark in counts.marks if mark == APPLIES and key in self._places)
         attributes = [self._attributes[place] for place in sorted(map(self._places.__getitem__, applying))]

@@ -70,8 +70,9 @@ def assemble(
         cost_usd=None if whole_cost is None else cost or 0.0,
         faults=settled.faults,
         evidence={path: verdict.evidence.to_json() for path, _, verdict in found if verdict.evidence},
-        _details=Details(marks, rejected, whole_usage, whole_cost),
+        _details=Details(marks, rejected, whole_usage, whole_cost, settled.complaints),
         provider=named.provider or None,
+        set_aside=settled.set_aside,
     )
 
 

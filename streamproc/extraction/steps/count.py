@@ -6,7 +6,7 @@ from streamproc.extraction.evidence import Kind
 from streamproc.extraction.steps.settle import Settled
 from streamproc.extraction.verdict import Verdicts
 from streamproc.jsontext import JsonObject
-from streamproc.quality.counts import APPLIES, FILLED, GROUNDED, OBJECTS, UNSUPPORTED, Mark, in_group
+from streamproc.quality.counts import APPLIES, FILLED, GROUNDED, OBJECTS, UNSUPPORTED, Mark, in_group, set_aside_mark
 from streamproc.schema.conditions import Conditions
 from streamproc.schema.model import Attribute
 from streamproc.schema.types import is_filled
@@ -32,16 +32,20 @@ def marks_of_values(attributes: Iterable[Attribute], verdicts: Verdicts, prefix:
         path, verdict = prefix + attribute.key, verdicts[attribute.key]
         if prefix:
             yield path, APPLIES
-        if not is_filled(verdict.value):
+        if set_aside_for := verdict.set_aside_for.union(*(item.set_aside_for for item in verdict.items or ())):
+            yield path, set_aside_mark(set_aside_for)
+        elif is_filled(verdict.value):
+            yield path, FILLED
+        else:
             continue
-        yield path, FILLED
         broken = set(verdict.faults)
         for one in (verdict.items or [verdict]) if attribute.attributes else ():
-            if one.fields:
+            if one.fields and not one.set_aside_for:
                 broken.update(one.faults)
                 yield path, OBJECTS
                 yield from marks_of_values(attribute.attributes, one.fields, f"{path}.")
-        for rule in sorted(broken):
+        # The default that stands in for a set-aside value is not counted, and so neither are the rules that it breaks.
+        for rule in () if set_aside_for else sorted(broken):
             yield path, rule.value
         if verdict.evidence and verdict.evidence.kind in _MARK_OF_EVIDENCE:
             yield path, _MARK_OF_EVIDENCE[verdict.evidence.kind]

@@ -4,13 +4,19 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from streamproc.config.extraction import OnInvalid
 from streamproc.errors import RecordError
 from streamproc.extraction.evidence import Evidence, Kind
 from streamproc.extraction.verdict import Verdict, Verdicts
 from streamproc.jsontext import JsonObject
 from streamproc.schema.model import Attribute, EvidenceRule
-from streamproc.schema.rules import faults_of
+from streamproc.schema.rules import Rule, faults_of
+from streamproc.schema.types import AttributeType
+
+NO_EVIDENCE = "evidence"
+"""The fault of a value that `evidence: required` has removed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +29,10 @@ class Settled:
     values: JsonObject = field(default_factory=dict)
     faults: dict[str, list[str]] = field(default_factory=dict)
     """By path: the rules broken before `on_invalid`, and `evidence` if something unsupported was removed."""
+    complaints: dict[str, str] = field(default_factory=dict)
+    """By path: what a value that broke a rule should have been."""
+    set_aside: JsonObject = field(default_factory=dict)
+    """By path: what the model said, where `on_invalid: set_aside` kept all or part of it out of `values`."""
 
     def settle(self, attributes: Iterable[Attribute], verdicts: Verdicts) -> None:
         for attribute in attributes:
@@ -32,14 +42,22 @@ class Settled:
 
     def _settled(self, path: str, attribute: Attribute, judged: Verdict, *, is_item: bool = False) -> Verdict:
         verdict = _without_unsupported(attribute, judged)
-        if names := [rule.value for rule in verdict.faults] + ([] if verdict is judged else ["evidence"]):
+        if names := [rule.value for rule in verdict.faults] + ([] if verdict is judged else [NO_EVIDENCE]):
             self.faults[path] = names
-        if verdict.faults and self.on_invalid is OnInvalid.FAIL:
-            raise RecordError("invalid_value", f"{path} {', and '.join(verdict.faults.values())}")
-        if verdict.value is None or (verdict.faults and self.on_invalid is OnInvalid.EMPTY):
-            # An emptied item keeps its place, so that the paths of the others hold.
-            fields = attribute.attributes
-            return Verdict.of_fields({one.key: _default(one) for one in fields}) if is_item else _default(attribute)
+            if self.on_invalid is OnInvalid.SET_ASIDE:
+                self.set_aside[path] = judged.value
+        if verdict.faults:
+            self.complaints[path] = ", and ".join(verdict.faults.values())
+            match self.on_invalid:
+                case OnInvalid.FAIL:
+                    raise RecordError("invalid_value", f"{path} {self.complaints[path]}")
+                case OnInvalid.EMPTY:
+                    return _emptied(attribute, is_item=is_item)
+                case OnInvalid.SET_ASIDE:
+                    rest = _valid_items(attribute, verdict) or _emptied(attribute, is_item=is_item)
+                    return replace(rest, set_aside_for=frozenset(verdict.faults))
+        if verdict.value is None:
+            return _emptied(attribute, is_item=is_item)
         if verdict.items:
             items = [self._settled(f"{path}[{n}]", attribute, i, is_item=True) for n, i in enumerate(verdict.items)]
             return Verdict.of_items(items, verdict.faults)
@@ -54,12 +72,35 @@ def _without_unsupported(attribute: Attribute, verdict: Verdict) -> Verdict:
     evidence = verdict.evidence
     if attribute.evidence is not EvidenceRule.REQUIRED or not evidence or evidence.kind is not Kind.UNSUPPORTED:
         return verdict
-    items = zip(verdict.value, evidence.items, strict=True) if isinstance(verdict.value, list) else ()
-    kept = [(item, found) for item, found in items if found.kind is not Kind.UNSUPPORTED]
-    if not kept:
-        return Verdict()
-    value = [item for item, _ in kept]
-    return Verdict(value, faults_of(attribute, value), Evidence.of_list([found for _, found in kept]))
+    found = evidence.items if isinstance(verdict.value, list) else ()
+    places = [place for place, one in enumerate(found) if one.kind is not Kind.UNSUPPORTED]
+    return _with_items_at(places, attribute, verdict) if places else Verdict()
+
+
+def _valid_items(attribute: Attribute, verdict: Verdict) -> Verdict | None:
+    """A list of texts without its invalid items. None if no item is left, or if the list is invalid as a whole."""
+    if attribute.type is not AttributeType.LIST or attribute.attributes or not isinstance(verdict.value, list):
+        return None
+    about_the_whole = {Rule.CHECK} if attribute.check and attribute.check.whole else set()
+    places = [n for n, item in enumerate(verdict.value) if faults_of(attribute, [item]).keys() <= about_the_whole]
+    if not 0 < len(places) < len(verdict.value):
+        return None
+    rest = _with_items_at(places, attribute, verdict)
+    return None if rest.faults else rest
+
+
+def _with_items_at(places: list[int], attribute: Attribute, verdict: Verdict) -> Verdict:
+    """The verdict on a list of texts of which only the items at these places are left."""
+    value = [verdict.value[place] for place in places]
+    evidence = verdict.evidence and Evidence.of_list([verdict.evidence.items[place] for place in places])
+    return Verdict(value, faults_of(attribute, value), evidence)
+
+
+def _emptied(attribute: Attribute, *, is_item: bool) -> Verdict:
+    """An emptied item of a list of objects keeps its place, so that the paths of the other items hold."""
+    if is_item:
+        return Verdict.of_fields({one.key: _default(one) for one in attribute.attributes})
+    return _default(attribute)
 
 
 def _default(attribute: Attribute) -> Verdict:
