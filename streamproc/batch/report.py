@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 
+from streamproc.batch.faults import FaultCounts, faults_in
 from streamproc.config.settings import DqiSettings
 from streamproc.errors import RecordError
 from streamproc.extraction.result import STUDENT, Result, details_of
 from streamproc.extraction.stand_in import StandIn
-from streamproc.extraction.steps.assemble import without_item_numbers
 from streamproc.jsontext import JsonObject
 from streamproc.llm.messages import Usage
 from streamproc.llm.metering import Meter
@@ -28,8 +28,7 @@ class Report:
     """Of all calls, also those for rows that failed."""
     counts: Counts = field(default_factory=Counts)
     failures: Counter[str] = field(default_factory=Counter)
-    flags: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By key and fault."""
+    faults: FaultCounts = field(default_factory=FaultCounts)
     rejected: dict[str, Counter[str]] = field(default_factory=dict)
     usage_without_cache: Usage = field(default_factory=Usage)
     cached: int = 0
@@ -51,8 +50,7 @@ class Report:
         self.counts.count(details.marks)
         self.usage_without_cache += details.usage
         self.cost_usd_without_cache = add_cost(self.cost_usd_without_cache, details.cost_usd)
-        flags = ((without_item_numbers(path), fault) for path, faults in outcome.faults.items() for fault in faults)
-        self.flags.update(dict.fromkeys(flags, 1))
+        self.faults.add(faults_in(outcome))
         for key, value in details.rejected:
             self._note_rejected(self.rejected.setdefault(key, Counter()), value[:_LONGEST_REJECTED_VALUE])
         if outcome.model == STUDENT:
@@ -94,6 +92,8 @@ class Report:
             "dqi_by": self.dqi_by,
             "failed": self.failures.total(),
             "failures": dict(self.failures),
+            "records_with_faults": self.faults.records,
+            "faults": self.faults.to_json(),
             "rejected_values": self.most_rejected,
             "cached": self.cached,
             "tokens": {"input": paid.input_tokens, "output": paid.output_tokens},

@@ -1,10 +1,12 @@
 """`streamproc run`: a file in, a file out."""
 
-from collections.abc import AsyncGenerator, Callable, Iterable
-from contextlib import ExitStack, aclosing
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from contextlib import ExitStack, aclosing, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from streamproc.batch.faults import faults_in
 from streamproc.batch.in_order import Extracted, extract_in_order
 from streamproc.batch.report import Report
 from streamproc.config.settings import ExtractionSettings
@@ -22,7 +24,15 @@ if TYPE_CHECKING:
 
 
 def failed_rows_path(output: Path) -> Path:
-    return Path("streamproc.failed.jsonl") if is_stream(output) else output.with_name(f"{output.name}.failed.jsonl")
+    return _beside(output, "failed.jsonl")
+
+
+def faults_path(output: Path) -> Path:
+    return _beside(output, "faults.jsonl")
+
+
+def _beside(output: Path, ending: str) -> Path:
+    return Path(f"streamproc.{ending}") if is_stream(output) else output.with_name(f"{output.name}.{ending}")
 
 
 def check_paths(*paths: Path | None) -> None:
@@ -58,7 +68,6 @@ async def run_file(
 ) -> None:
     """Fills in the report as it goes, so that it also tells of a run that was stopped."""
     include_meta = core.settings.options.include_meta
-    write_failed: WriteRow | None = None
 
     def on_done(extracted: Extracted) -> None:
         report.rows_done += 1
@@ -66,6 +75,8 @@ async def run_file(
         on_row()
 
     with ExitStack() as files:
+        write_failed = files.enter_context(_rows_if_any(failed_rows_path(output)))
+        write_faults = files.enter_context(_rows_if_any(faults_path(output)))
         write = files.enter_context(write_rows(output, result_columns(core.settings, unnest)))
         in_order = through(extract_in_order(core.metered(report.meter), rows, on_done))
         if review:
@@ -75,16 +86,31 @@ async def run_file(
         async with aclosing(in_order) as extracted:
             async for row, outcome in extracted:
                 if isinstance(outcome, RecordError):
-                    write_failed = write_failed or files.enter_context(write_rows(failed_rows_path(output)))
                     write_failed(_failed_row(row, outcome))
                 else:
                     result = row_of(outcome, include_meta=include_meta)
                     for one in unnested(result, unnest) if unnest else [result]:
                         write(one)
+                    if isinstance(row, Row) and (faults := faults_in(outcome)):
+                        write_faults({"line": row.line, "faults": [*map(asdict, faults)], "record": row.record})
                 report.add(outcome)
-    if write_failed is None:
-        failed_rows_path(output).unlink(missing_ok=True)  # an earlier run's
     report.complete = True
+
+
+@contextmanager
+def _rows_if_any(path: Path) -> Iterator[WriteRow]:
+    """Writes a file that exists only if it has rows. A run that ends without any deletes an earlier run's file."""
+    write: WriteRow | None = None
+
+    def write_row(row: JsonObject) -> None:
+        nonlocal write
+        write = write or file.enter_context(write_rows(path))
+        write(row)
+
+    with ExitStack() as file:
+        yield write_row
+    if write is None:
+        path.unlink(missing_ok=True)
 
 
 def _failed_row(row: Row | BadRow, error: RecordError) -> JsonObject:

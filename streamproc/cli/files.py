@@ -42,9 +42,9 @@ def run(
     unnest: Annotated[str | None, typer.Option(metavar="KEY", help="Write a row for each item of this list.")] = None,
     batch: Annotated[bool, typer.Option("--batch", help="Use the Batch API: half price, up to a day.")] = False,
 ) -> None:
-    """Extract a file without Kafka. Rows keep their order; failed rows go to OUT.failed.jsonl."""
+    """Extract a file without Kafka. Failed rows go to OUT.failed.jsonl, and doubtful values to OUT.faults.jsonl."""
     from streamproc.batch.report import Report
-    from streamproc.batch.run import check_paths, failed_rows_path, result_columns, run_file
+    from streamproc.batch.run import check_paths, failed_rows_path, faults_path, result_columns, run_file
     from streamproc.cli.batches import in_batches
     from streamproc.cli.sources import open_input, with_images_beside
     from streamproc.config.settings import ExtractionSettings
@@ -58,7 +58,7 @@ def run(
     pipeline = load_for(pipeline_file, Use.MODEL | Use.RESULTS)
     settings = ExtractionSettings.of(pipeline)
     out = output_path(out, pipeline_file)
-    check_paths(pipeline_file, file, out, failed_rows_path(out), report_file)
+    check_paths(pipeline_file, file, out, failed_rows_path(out), faults_path(out), report_file)
     output_format_of(out)  # refuses what cannot be written, before a model is loaded
     result_columns(settings, unnest)
     source = open_input(pipeline_file, RecordFile(file, sheet, group_by))
@@ -103,6 +103,9 @@ def run(
         results = plural(report.counts.records, "result")
         cost = f", for {money(report.meter.cost_usd)}" if report.meter.cost_usd else ""
         output.print(f"Wrote {results} to {out} ({report.cached:,} from the cache){cost}.", soft_wrap=True)
+        if report.faults.records:
+            doubtful = plural(report.faults.records, "row")
+            output.print(f"Invalid or unsupported values in {doubtful}: see {faults_path(out)}", soft_wrap=True)
         if saved := savings(report.meter.saved_usd):
             output.print(f"Saved {saved}.", soft_wrap=True)
     if report.failures:

@@ -16,6 +16,7 @@ from rich.text import Text
 from streamproc.jsontext import JsonObject, as_text, to_text
 
 if TYPE_CHECKING:
+    from streamproc.batch.faults import FaultCount
     from streamproc.batch.report import Report
     from streamproc.quality.dqi import Quality
 
@@ -26,9 +27,10 @@ output = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 _DOUBTS = {
-    "ambiguous": "ambiguous; set extraction.locale",
+    "ambiguous": "ambiguous without extraction.locale",
     "conflict": "differs between the record's parts",
     "evidence": "emptied for lack of evidence",
+    "unsupported": "not in the source",
 }
 _SAVED_BY = {"cache": "the cache", "reuse": "earlier schemas' answers", "batch": "batches", "student": "the student"}
 _FLOAT_ERROR = 1e-9
@@ -61,9 +63,11 @@ def with_evidence(values: JsonObject, meta: JsonObject) -> Text:
     """A result, in which whatever should not be trusted stands out."""
     lines = []
     for key, value in _with_objects_opened(values, meta["faults"]):
-        doubts = [_DOUBTS.get(fault, f"breaks {fault}") for fault in meta["faults"].get(key, ())]
+        doubts = [_doubt(rule) for rule in meta["faults"].get(key, ())]
         if meta["evidence"].get(key, {}).get("kind") == "unsupported":
-            doubts.append("not in the source")
+            doubts.append(_doubt("unsupported"))
+        if key in meta.get("set_aside", ()):
+            doubts.append(printable(f"the model said {to_text(meta['set_aside'][key])}"))
         remark = f"  ({'; '.join(doubts)})" if doubts else ""
         lines.append(Text.assemble(as_lines({key: value}), (remark, "bold yellow")))
     return Text("\n").join(lines)
@@ -125,14 +129,32 @@ def show_report(report: "Report") -> None:
     for key, values in report.most_rejected.items():
         named = ", ".join(f"{to_text(value)} ({count:,})" for value, count in values.items())
         output.print(printable(f"Not in the fixedValues of {key}: {named}"), soft_wrap=True)
-    for (key, fault), count in report.flags.items():
-        if fault in _DOUBTS:
-            output.print(printable(f"{key}, in {plural(count, 'record')}: {_DOUBTS[fault]}"), soft_wrap=True)
+    _show_faults(report.faults.most_frequent_first())
     if student := report.student:
         from streamproc.llm.model import Saving
 
         saved = report.meter.saved_usd[Saving.STUDENT]
         output.print(printable(f"The student {student_line(student, saved)}"), soft_wrap=True)
+
+
+def _show_faults(counts: "list[FaultCount]") -> None:
+    """Groups the counts by rule, so that each remedy is printed once."""
+    by_rule: dict[str, list[FaultCount]] = {}
+    for count in counts:
+        by_rule.setdefault(count.rule, []).append(count)
+    for rule, of_rule in by_rule.items():
+        for count in of_rule[:_VALUES_LISTED]:
+            example = f", such as {to_text(count.example)}" if count.example else ""
+            set_aside = " (set aside)" if count.set_aside else ""
+            line = f"{count.attribute}, in {plural(count.records, 'record')}: {_doubt(rule)}{set_aside}{example}"
+            output.print(printable(line), soft_wrap=True)
+        if len(of_rule) > _VALUES_LISTED:
+            output.print(f"--report has all {len(of_rule):,} attributes with this fault.")
+        output.print(f"  {of_rule[0].remedy}", soft_wrap=True)
+
+
+def _doubt(rule: str) -> str:
+    return _DOUBTS.get(rule, f"breaks {rule}")
 
 
 def student_line(student: JsonObject, saved_usd: float | None = None) -> str:

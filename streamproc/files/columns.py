@@ -51,7 +51,7 @@ def unnested(row: JsonObject, key: str) -> Iterator[JsonObject]:
     if not isinstance(items, list):
         yield row
         return
-    found = {name: _by_item(meta[name], key) for name in ("faults", "evidence")} if meta else {}
+    found = {name: _by_item(meta[name], key) for name in ("faults", "set_aside", "evidence")} if meta else {}
     for number, item in enumerate(items or [None]):
         own = {name: by_item[None] | by_item[number] for name, by_item in found.items()}
         yield row | {key: item} | ({META_KEY: meta | own} if meta else {})

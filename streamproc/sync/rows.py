@@ -8,8 +8,10 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, Connection, RowMapping, func, select
 
 from streamproc import jsontext
+from streamproc.config.extraction import OnInvalid
 from streamproc.config.pipeline import Pipeline
 from streamproc.extraction.result import Result, details_of
+from streamproc.extraction.steps.settle import NO_EVIDENCE
 from streamproc.files.formats import Format, format_of
 from streamproc.files.shapes import shapes_of
 from streamproc.files.writing import write_rows
@@ -24,6 +26,8 @@ from streamproc.sync.searching import conditions_of
 
 _COLUMNS = ("slug", "url", "status", "first_seen_at", "last_seen_at")
 _ROWS_AT_ONCE = 500
+_NO_RECIPE = ""
+"""A row with this recipe is extracted again, even if its page is unchanged."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +42,9 @@ class RowState:
     has_error: bool
 
 
-def read_row_states(database: Database) -> dict[str, RowState]:
-    wanted = rows.c[(*_COLUMNS, "recipe", "content_digest", "etag", "last_modified", "error")]
+def read_row_states(database: Database, on_invalid: OnInvalid) -> dict[str, RowState]:
+    wanted = rows.c[(*_COLUMNS, "recipe", "content_digest", "etag", "last_modified", "error", "meta")]
+    own_rows = select(*wanted).where(*_matching(database)).execution_options(yield_per=_ROWS_AT_ONCE)
     with database.reading() as connection:
         return {
             row.slug: RowState(
@@ -47,11 +52,27 @@ def read_row_states(database: Database) -> dict[str, RowState]:
                 row.status == Status.ACTIVE,
                 row.first_seen_at,
                 row.last_seen_at,
-                PageVersion(row.recipe, row.content_digest, row.etag, row.last_modified),
+                PageVersion(
+                    row.recipe if _follows(on_invalid, row.meta) else _NO_RECIPE,
+                    row.content_digest,
+                    row.etag,
+                    row.last_modified,
+                ),
                 row.error is not None,
             )
-            for row in connection.execute(select(*wanted).where(*_matching(database)))
+            for row in connection.execute(own_rows)
         }
+
+
+def _follows(on_invalid: OnInvalid, meta: JsonObject) -> bool:
+    """Whether a stored row's invalid values, if it has any, were treated as `on_invalid` now asks.
+
+    `keep` and `set_aside` have the same fingerprint, so a row's recipe does not tell them apart.
+    """
+    set_aside = meta.get("set_aside", {})
+    if on_invalid is not OnInvalid.SET_ASIDE:
+        return not set_aside
+    return all(path in set_aside or rules == [NO_EVIDENCE] for path, rules in meta.get("faults", {}).items())
 
 
 def search(

@@ -108,7 +108,8 @@ class SyncRun:
         return len(missing)
 
     async def _read_listing(self) -> Listing:
-        self._known = await asyncio.to_thread(read_row_states, self._database)
+        on_invalid = self._settings.extraction.options.on_invalid
+        self._known = await asyncio.to_thread(read_row_states, self._database, on_invalid)
         sources = (self._settings.site, self._addresses, self._fetcher, self._known)
         listing = await ListingReader(*sources).read()
         if listing.pages_read > 1 and missing_rows(self._known, listing.details):

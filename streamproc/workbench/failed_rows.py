@@ -1,4 +1,4 @@
-"""A run's failed rows, from the file that `streamproc run` leaves."""
+"""A run's failed rows and doubtful values, from the files that `streamproc run` leaves."""
 
 import json
 from collections.abc import Iterator
@@ -21,6 +21,15 @@ def write_records(file: Path, path: Path) -> None:
         for failed in _read(file):
             if "record" in failed:
                 write(failed["record"])
+
+
+def write_faults(file: Path, path: Path) -> None:
+    """Writes a row for each invalid or unsupported value, followed by the fields of its record."""
+    with write_rows(path) as write:
+        for row in _read(file):
+            for fault in row["faults"]:
+                about = {"_line": row["line"]} | {f"_{key}": value for key, value in fault.items()}
+                write(about | row["record"] | about)
 
 
 def _read(file: Path) -> Iterator[JsonObject]:

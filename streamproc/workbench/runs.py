@@ -16,7 +16,7 @@ from streamproc import jsontext
 from streamproc.batch.in_order import Extracted
 from streamproc.batch.report import Report
 from streamproc.batch.reviewing import reviewed
-from streamproc.batch.run import failed_rows_path, result_columns, run_file
+from streamproc.batch.run import failed_rows_path, faults_path, result_columns, run_file
 from streamproc.config.editing import Setting
 from streamproc.errors import ConflictError, NotFoundError, RecordError, ServiceError, StreamprocError
 from streamproc.extraction.core import ExtractionCore
@@ -182,6 +182,9 @@ class FileRuns:
 
     def failed_rows(self, run_id: str) -> Path:
         return self._file(run_id, failed_rows_path(Path(_RESULTS)))
+
+    def faults(self, run_id: str) -> Path:
+        return self._file(run_id, faults_path(Path(_RESULTS)))
 
     def _file(self, run_id: str, name: Path) -> Path:
         if not (file := self._folders.require(run_id) / name).exists():

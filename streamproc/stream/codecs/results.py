@@ -54,9 +54,15 @@ class ResultEncoder:
         if not conformer.nulled:
             return typed, message
         meta = json.loads(dict(message.headers)[META] or b"")
-        for path in conformer.nulled:
-            meta["faults"][path] = [*dict.fromkeys([*meta["faults"].get(path, ()), Rule.TYPE])]
+        faults, set_aside = meta["faults"], meta["set_aside"]
+        for path, value in conformer.nulled.items():
+            if path in set_aside:  # The value is only the "" that stands in for a mandatory one that was set aside.
+                continue
+            faults[path] = [*dict.fromkeys([*faults.get(path, ()), Rule.TYPE])]
+            if value != "":
+                set_aside[path] = value
         if META_KEY in row:
-            typed |= conformer.conform({META_KEY: row[META_KEY] | {"faults": meta["faults"]}}, self._fields[-1:])
+            own_meta = row[META_KEY] | {"faults": faults, "set_aside": set_aside}
+            typed |= conformer.conform({META_KEY: own_meta}, self._fields[-1:])
         header = meta_header(meta)
         return typed, replace(message, headers=[(name, header if name == META else v) for name, v in message.headers])

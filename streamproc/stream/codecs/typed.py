@@ -14,8 +14,8 @@ class Conformer:
     """For one result."""
 
     def __init__(self, *, dates_as_days: bool) -> None:
-        self.nulled: list[str] = []
-        """The paths of values that were not of their type."""
+        self.nulled: JsonObject = {}
+        """The values that were not of their type, by path."""
         self._dates_as_days = dates_as_days
 
     def conform(self, row: JsonObject, fields: Fields, prefix: str = "") -> JsonObject:
@@ -33,7 +33,7 @@ class Conformer:
                 raise ConversionError
             return [self._item(item, field, f"{path}[{n}]") for n, item in enumerate(value)]
         except ConversionError:
-            self.nulled.append(path)
+            self.nulled[path] = value
             return None
 
     def _item(self, value: Any, field: TypedField, path: str) -> object:

@@ -25,7 +25,7 @@ from streamproc.web.responses import FileFormat, Json, cancel_on_disconnect, dow
 from streamproc.web.services import Services, ServicesDep
 from streamproc.workbench.corrections import shown_outcomes
 from streamproc.workbench.examples import prepare_for
-from streamproc.workbench.failed_rows import write_records
+from streamproc.workbench.failed_rows import write_faults, write_records
 from streamproc.workbench.pdf_samples import add_pdf
 from streamproc.workbench.project import LoadedPipeline, Project
 from streamproc.workbench.runs import FileRun
@@ -158,6 +158,13 @@ async def download_failed_records(
     services: ServicesDep, run_id: str, file_format: Annotated[FileFormat, Query(alias="format")]
 ) -> Response:
     return await download("failed-records", file_format, partial(write_records, services.runs.failed_rows(run_id)))
+
+
+@router.get("/runs/{run_id}/faults")
+async def download_faults(
+    services: ServicesDep, run_id: str, file_format: Annotated[FileFormat, Query(alias="format")]
+) -> Response:
+    return await download("faults", file_format, partial(write_faults, services.runs.faults(run_id)))
 
 
 async def _start(services: Services, sample_id: str, draft: Draft, resuming: FileRun | None = None) -> FileRun:

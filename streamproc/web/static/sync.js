@@ -1,4 +1,5 @@
 import { byId, h, show, showIfNew } from "./dom.js";
+import { doubtBadges } from "./faults.js";
 import { watch } from "./figures.js";
 import { asText, capital, count, day, moment, money, plural, score, sentence } from "./format.js";
 import { badge, empty, pairs, remark, rowButton, showPager, table } from "./parts.js";
@@ -23,11 +24,7 @@ function readable(address) {
 const link = (url, text) => h("a", { href: url, rel: "noreferrer", target: "_blank" }, readable(text));
 
 function open(row) {
-  const value = (given, path) => [
-    asText(given) || "–",
-    " ",
-    row.meta.evidence?.[path]?.kind === "unsupported" && badge("not in the source", "warn"),
-  ];
+  const value = (given, path) => [asText(given) || "–", " ", doubtBadges(row.meta, path)];
   const about = [
     ["Page", link(row.url, row.url)],
     ["Status", stateBadge(row.status)],

@@ -1,6 +1,7 @@
 // Source and result side by side, with each value's evidence.
 
 import { byId, h, show } from "./dom.js";
+import { doubtBadges } from "./faults.js";
 import { asText, count, sentence } from "./format.js";
 import { action, badge, empty, pairs, toast } from "./parts.js";
 import { api } from "./server.js";
@@ -10,17 +11,6 @@ import { showExamples } from "./workbench-examples.js";
 import { isSent } from "./workbench-settings.js";
 
 const CORRECTIONS = "/workbench/corrections";
-const DOUBTS = {
-  ambiguous: "ambiguous",
-  check: "fails its check",
-  conflict: "differs between the record's parts",
-  evidence: "emptied: not in the source",
-  valueList: "not an allowed value",
-  type: "wrong type",
-  pattern: "breaks the pattern",
-  range: "out of range",
-  length: "too long",
-};
 const NOT_QUOTED = {
   chosen: "chosen by the model",
   default: "default",
@@ -107,13 +97,7 @@ function pair(sample, position, shown) {
 }
 
 function judgedValues({ result: { _meta, ...values }, meta }, highlight) {
-  const doubts = (path) =>
-    [
-      meta.evidence[path]?.kind === "unsupported" && "not in the source",
-      ...(meta.faults[path] ?? []).map((fault) => DOUBTS[fault] ?? fault),
-    ]
-      .filter(Boolean)
-      .map((doubt) => badge(doubt, "warn"));
+  const doubts = (path) => doubtBadges(meta, path);
   return nested(values, (value, path) => judged(value, meta.evidence[path], doubts(path), highlight), doubts);
 }
 

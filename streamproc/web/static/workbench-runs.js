@@ -1,11 +1,14 @@
 // The run under way, and earlier ones beside it.
 
 import { byId, h, showIfNew } from "./dom.js";
+import { doubtOf } from "./faults.js";
 import { watch } from "./figures.js";
 import { capital, count, moment, money, percent, plural, score, sentence } from "./format.js";
 import { action, badge, meter, onAction, remark, say, table } from "./parts.js";
 import { providerTrouble } from "./provider.js";
 import { api, download, get, slowPost } from "./server.js";
+
+const FAULTS_LISTED = 10;
 
 function showProgress({ file, rows, report, progress }) {
   const [bar, words] = byId("progress").children;
@@ -70,6 +73,33 @@ function failedRows(run) {
   );
 }
 
+/** The run's counts by attribute and rule, in one line for each rule, with its remedy. */
+function faults(run) {
+  const listed = run.report.faults.slice(0, FAULTS_LISTED);
+  const line = (rule) => {
+    const counts = listed.filter((fault) => fault.rule === rule);
+    const attributes = counts.map((fault) => `${fault.attribute} in ${plural(fault.records, "row")}`).join(", ");
+    const fate = counts.some((fault) => fault.set_aside) ? ", and set aside" : "";
+    return remark("muted", `${capital(doubtOf(rule))}${fate}: ${attributes}. ${counts[0].remedy}`);
+  };
+  const file = (format) => link(run, `.${format}`, `faults?format=${format}`, `Doubtful values as .${format}`);
+  const unlisted = run.report.faults.length - listed.length;
+  return [
+    remark(
+      "warn",
+      `The model gave invalid or unsupported values for ${plural(run.report.records_with_faults, "row")}. `,
+      ["Download them as ", file("xlsx"), " or ", file("jsonl"), "."],
+    ),
+    [...new Set(listed.map((fault) => fault.rule))].map(line),
+    unlisted > 0 && remark("muted", `The download also has ${plural(unlisted, "rarer fault")}.`),
+  ];
+}
+
+function remarksOnComplete(run) {
+  const remarks = [run.report.failed > 0 && failedRows(run), run.report.records_with_faults > 0 && faults(run)];
+  return remarks.some(Boolean) && remarks;
+}
+
 function unfinished(run, later) {
   const resume = action(async () => {
     await slowPost(`/workbench/runs/${run.id}/resumptions`);
@@ -111,9 +141,7 @@ function runsTable(runs) {
     ["Download", downloads, "number"],
   ];
   const remarks = (run) =>
-    run.state === "complete"
-      ? run.report.failed > 0 && failedRows(run)
-      : unfinished(run, runs.slice(0, runs.indexOf(run)));
+    run.state === "complete" ? remarksOnComplete(run) : unfinished(run, runs.slice(0, runs.indexOf(run)));
   const ended = runs.filter((run) => run.state !== "running");
   return ended.length > 0 && table(columns, ended, remarks);
 }

@@ -43,6 +43,7 @@ GOOD = {
 }
 BAD = {"name": "", "weight": "", "count": 2**63, "since": "2026-02-30", "tags": "a", "string": "", "sku": 42}
 BAD["variants"] = [{"size": "\ud800", "since": "soon"}]
+FAULTS = {"tags": ["type", "valueList"], "weight": ["range"]}
 NULLED = dict.fromkeys(GOOD) | {"name": "", "variants": [{"size": "\\ud800", "since": None}], "sku": "42"}
 
 
@@ -65,7 +66,7 @@ async def encoder_of(pipeline):
 
 
 async def encode(pipeline, *rows, key=None, headers=()):
-    meta = json.dumps({"id": "1", "faults": {"tags": ["type", "valueList"]}}).encode()
+    meta = json.dumps({"id": "1", "faults": FAULTS, "set_aside": {"weight": 900}}).encode()
     async with encoder_of(pipeline) as encoder:
         return [await encoder.encode(row, Outgoing("out", key, None, [*headers, (META, meta)])) for row in rows]
 
@@ -116,13 +117,14 @@ async def test_a_catalogues_result_is_carried_as_it_is_extracted(load, provider,
     }
     extracted = {"kind": "Sofa", "bulb": None, "seats": 3, "box": None, "variants": [{"size": "S", "watts": None}]}
     assert readers[name](message.value, context("out")) == extracted | {"id": "7", "tags": '["a"]'}
-    assert json.loads(dict(message.headers)[META])["faults"]["box"] == result.faults["box"] == ["type"]
+    assert (result.faults, result.set_aside) == ({"box": ["type"]}, {"box": "flat"})
 
 
-async def test_a_value_that_is_nulled_has_its_fault_in_both_metadata(load):
+async def test_a_value_that_is_nulled_is_set_aside_with_its_fault_in_both_metadata(load):
     (message,) = await encode(load("connect_json", include_meta=True), BAD | {"_meta": {"id": "1", "faults": {}}})
-    paths = ("weight", "count", "since", "string", "variants[0].since")
-    expected = {"id": "1", "faults": {"tags": ["type", "valueList"]} | {path: ["type"] for path in paths}}
+    paths = ("count", "since", "string", "variants[0].since")
+    set_aside = {"weight": 900, "count": 2**63, "since": "2026-02-30", "tags": "a", "variants[0].since": "soon"}
+    expected = {"id": "1", "faults": FAULTS | {path: ["type"] for path in paths}, "set_aside": set_aside}
     assert json.loads(dict(message.headers)[META]) == expected
     assert json.loads(json.loads(message.value)["payload"]["_meta"]) == expected
 
