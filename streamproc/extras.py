@@ -6,11 +6,12 @@ from streamproc.errors import ConfigError
 
 _STORAGE = ("alembic", "psycopg", "sqlalchemy")
 _DOCUMENTS = ("PIL", "pdf_inspector", "pypdfium2", "selectolax", "spacy")
+_REGISTRY = ("authlib", "cachetools", "fastavro", "grpc_tools", "jsonschema", "google.protobuf")
 _EXTRAS = {
     "aws": ("MSK's IAM login", ("aws_msk_iam_sasl_signer",)),
     "local": ("A local model", ("gguf", "huggingface_hub", "numpy", "xllamacpp")),
     "parquet": ("Parquet", ("pyarrow",)),
-    "registry": ("A schema registry", ("authlib", "cachetools", "fastavro", "jsonschema", "google.protobuf")),
+    "registry": ("A schema registry", _REGISTRY),
     "student": ("The student", ("huggingface_hub", "onnxruntime", "scipy", "tokenizers")),
     "sql": ("The database", _STORAGE),
     "documents": ("Work on documents", (*_STORAGE, *_DOCUMENTS)),
