@@ -20,6 +20,7 @@ from streamproc.notation.locale import Locale
 from streamproc.notation.markup import ShownText
 from streamproc.notation.number_words import LARGEST_WORD, find_number_words
 from streamproc.notation.numbers import Number, WrittenNumber, exact, find_numbers
+from streamproc.notation.text_tables import ColumnUnits
 from streamproc.schema.types import squeeze
 
 _LARGEST = 1e100  # more could overflow in a conversion
@@ -151,8 +152,9 @@ class Source:
             if self._units_beside is None:
                 self._units_beside = units_beside((one.path, one.text) for one in self._all_fields)
             implied = implied_units(field.path, self._units_beside, lexicon)
+            columns = ColumnUnits(field.text, field.shown, lexicon)
             index = numbers.indexes[field, lexicon] = AmountIndex(
-                field.shown.text, numbers.by_field[field], lexicon, implied
+                field.shown.text, numbers.by_field[field], lexicon, implied, columns
             )
         return index
 

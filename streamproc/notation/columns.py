@@ -48,7 +48,7 @@ def _stem(path: str) -> str:
 def implied_units(path: str, beside: dict[str, list[str]], lexicon: Lexicon) -> tuple[Term, ...]:
     path = _INDEXES.sub("", path) if path.endswith("]") else path
     parent, _, name = path.rpartition(".")
-    terms = _units_in_name(name[:_LONGEST_NAME], lexicon)
+    terms = units_in_name(name[:_LONGEST_NAME], lexicon)
     for key in (_stem(path), _stem(parent), f"{parent}.*") if beside else ():
         if found := [term for text in beside.get(key, ()) if (term := lexicon.term(text))]:
             terms += tuple(term.at_most_likely() for term in found)
@@ -60,7 +60,7 @@ def implied_units(path: str, beside: dict[str, list[str]], lexicon: Lexicon) -> 
 
 
 @lru_cache(maxsize=4096)
-def _units_in_name(name: str, lexicon: Lexicon) -> tuple[Term, ...]:
+def units_in_name(name: str, lexicon: Lexicon) -> tuple[Term, ...]:
     """As in `length_mm` or `Gewicht (kg)`."""
     if (brackets := _BRACKETS.search(name)) and not (len(brackets[1]) == 1 and brackets[1].isupper()):
         term = lexicon.term(brackets[1]) or lexicon.term(brackets[1].removeprefix("in "))

@@ -125,7 +125,10 @@ class Dates:
             return _Form(*span, parts) if is_date else None  # `3 tháng 8, 2026`
         if len(pieces[at]) == 2 and (self._goes_on(at) or (pieces[at - 1] == ". " and pieces[at - 3] != ". ")):
             return None
-        if mark == ".":  # the day comes first
+        if mark == ".":
+            # Dots put the day first. Where the month usually comes first, both orders are in use, so neither is chosen.
+            if "mdy" in self._locale.date_orders:
+                parts = [("", second, first), ("", first, second)]
             return None if pieces[at - 5] == "." and pieces[at - 6] else _Form(*span, parts)
         return _Form(*span, [*parts, ("mdy", first, second)])
 

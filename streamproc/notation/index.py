@@ -13,6 +13,7 @@ from streamproc.notation.lexicon import Lexicon, Term
 from streamproc.notation.numbers import Number, WrittenNumber
 from streamproc.notation.parts import joined
 from streamproc.notation.passage import Passage
+from streamproc.notation.text_tables import ColumnUnits
 from streamproc.notation.units import UNCHANGED, conversions_to, is_known
 
 ROUNDING = 0.01
@@ -27,25 +28,34 @@ _BANDS = 5000
 
 
 class AmountIndex:
-    """Of a `plain` text. `implied` are the units of numbers that have none."""
+    """Of a `plain` text. A number without a unit takes that of its column in a table, or else the `implied` one."""
 
-    def __init__(self, text: str, numbers: Sequence[WrittenNumber], lexicon: Lexicon, implied: tuple[Term, ...] = ()):
+    def __init__(
+        self,
+        text: str,
+        numbers: Sequence[WrittenNumber],
+        lexicon: Lexicon,
+        implied: tuple[Term, ...] = (),
+        columns: ColumnUnits | None = None,
+    ) -> None:
         self._text, self._numbers, self._lexicon, self._implied = text, numbers, lexicon, implied
+        self._columns = columns
         self._starts = [number.start for number in numbers]
         self._breaks = [0, *map(re.Match.start, _BREAK.finditer(text)), len(text)]
-        self._passages: dict[int, Passage] = {}
+        self._passages: dict[tuple[int, tuple[Term, ...]], Passage] = {}
         self._by_band: dict[int, list[int]] = {}
         self._in_parts: set[int] = set()
 
     def at(self, index: int, target: str | None) -> Iterable[Amount]:
         number = self._numbers[index]
         start, end, first, last = self._clause(index)
+        implied = (self._columns and self._columns.at(number.start)) or self._implied
         if last - first > 1 or end - start > _LONGEST_REMEMBERED or not self._text[number.start].isdigit():
-            return amounts_at(self._passage(first, last), index - first, target)
+            return amounts_at(self._passage(first, last, implied), index - first, target)
         before, after = self._text[start : number.start], self._text[number.end : end]
         return [
             Amount(number, number.start + head, number.end + tail, *rest)
-            for head, tail, rest in _between(before, after, target, self._lexicon, self._implied)
+            for head, tail, rest in _between(before, after, target, self._lexicon, implied)
         ]
 
     def near(self, bands: Collection[int] | None, target: str | None, *, but: Set[Number]) -> Iterator[Amount]:
@@ -68,10 +78,10 @@ class AmountIndex:
         start, end = self._breaks[at - 1], self._breaks[at]
         return start, end, bisect_left(self._starts, start), bisect_left(self._starts, end)
 
-    def _passage(self, first: int, last: int) -> Passage:
-        if first not in self._passages:
-            self._passages[first] = Passage(self._text, self._numbers[first:last], self._lexicon, self._implied)
-        return self._passages[first]
+    def _passage(self, first: int, last: int, implied: tuple[Term, ...]) -> Passage:
+        if (first, implied) not in self._passages:
+            self._passages[first, implied] = Passage(self._text, self._numbers[first:last], self._lexicon, implied)
+        return self._passages[first, implied]
 
     def _file_by_band(self) -> dict[int, list[int]]:
         by_band: dict[int, list[int]] = {}
@@ -88,7 +98,7 @@ class AmountIndex:
                 self._text, number.end, following
             ):
                 _, _, first, last = self._clause(index)
-                if joined(self._passage(first, last), index - first).affixes:
+                if joined(self._passage(first, last, self._implied), index - first).affixes:
                     found.add(index)
         return found
 

@@ -12,6 +12,7 @@ _ANNOUNCED = re.compile(
 _LAST_WORD = re.compile(r"(?<![\w/'\u2019-])(?P<word>[^\W\d_]{1,16})\.?(?P<colon>\s?[:=|])?\s{0,2}\Z")
 _BELONGS_ELSEWHERE = re.compile(r"(?:[0-9/]|\b(?:per|pro|je|par|por|al|a|the|each))\s{0,2}\Z", re.IGNORECASE)
 _START_OF_A_LABEL = re.compile(r"(?:\A|[\n;,.|•*-])\s{0,2}\Z")
+_END_OF_A_CELL = re.compile(r" ?[|\t]")
 _LONGEST_LABEL = 26
 _LONGEST_SYMBOL = 3
 
@@ -20,6 +21,8 @@ def label_of(text: str, start: int, end: int, lexicon: Lexicon) -> tuple[Term, i
     """Of the number with this span: the unit, and the span of both."""
     if (after := _AFTER.match(text, end)) and (term := _term(after[after.lastindex or 0], lexicon)):
         return term, start, after.end()
+    if text[start - 1 : start] == "\n" and _END_OF_A_CELL.match(text, end):
+        return None  # The number begins a table's row, so the words before it belong to another column.
     window = max(0, start - _LONGEST_LABEL), start
     if (announced := _ANNOUNCED.search(text, *window)) and (term := _term(announced[1], lexicon)):
         return term, announced.start(), end

@@ -65,6 +65,8 @@ def _shown(match: re.Match[str]) -> str:
     if match["inline"]:  # it never joins two numbers
         before, after = match.string[match.start() - 1 : match.start()], match.string[match.end() : match.end() + 1]
         return "  " if before.isdigit() and after.isdigit() else ""
+    if match["blocks"] and "<tr" in match[0].lower():
+        return "\n" * 6  # The gap is so wide that no label in one row is taken for that of a number in the next.
     if match["blocks"]:  # a unit may have the next cell, but not the next paragraph
         return "\n" if _NEXT_CELL.fullmatch(match[0]) else "\n" * 4
     # Two spaces, since one would make a single number of `2` and `150`.

@@ -110,7 +110,7 @@ def test_plain_numbers(source, answer, locale, expected):
         ("ab 3. Oktober 2026", "3. Oktober 2026", None, ("2026-10-03", "converted")),
         ("ab 3. Oktober 2026", "2026-10-03", None, ("2026-10-03", "converted")),
         ("from Oct. 3rd, 2026", "Oct. 3rd, 2026", None, ("2026-10-03", "converted")),
-        ("am 03.04.2026", "03.04.2026", "en-US", ("2026-04-03", "converted")),
+        ("am 03.04.2026", "03.04.2026", None, ("2026-04-03", "converted")),
         ("on 25/12/2026", "25/12/2026", None, ("2026-12-25", "converted")),
         ("on 03/04/2026", "2026-04-03", "en-US", ("2026-03-04", "converted")),
         ("on 03/04/2026", "03/04/2026", "en-GB", ("2026-04-03", "converted")),

@@ -33,6 +33,14 @@ def test_a_record_full_of_near_misses(piece):
     assert large < 4.4 * small
 
 
+@pytest.mark.parametrize(
+    ("header", "row"), [("Name | Length (mm)\n", "Rope | 12\n"), ("<tr><th>Length (mm)", "<tr><td colspan=99>12")]
+)
+def test_a_long_table(header, row):
+    _, small, large = (calls({"text": header + row * times}, ANSWER) for times in (20, 100, 400))
+    assert large < 4.4 * small
+
+
 def test_a_long_field_is_not_read_if_the_short_ones_hold_the_answer():
     short = {"title": "12 cm, 7 in a box, from 12.12.2012"}
     _, small, large = (calls({"text": "5 mm, " * times} | short, ANSWER) for times in (1000, 1000, 100_000))

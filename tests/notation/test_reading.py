@@ -138,3 +138,11 @@ def test_each_shown_character_leads_back_to_its_own_place(pieces):
     shown = ShownText(written)
     spans = [shown.written_span(place, place + 1) for place, letter in enumerate(shown.text) if letter in "Q7"]
     assert spans == [(place, place + 1) for place, letter in enumerate(written) if letter in "Q7"]
+
+
+def test_a_date_with_dots_may_have_its_month_first_where_that_is_the_usual_order():
+    assert "ambiguous" in verdict("03.04.2026", "=", "date", "en-US").faults
+    assert verdict("03.04.2026", "=", "date", "en-GB").value == "2026-04-03"
+    for written in ("12.25.2026", "25.12.2026"):
+        read = verdict(written, "=", "date", "en-US")
+        assert (read.value, read.faults) == ("2026-12-25", {})
