@@ -10,6 +10,7 @@ from streamproc.sync.markup import parse
 from streamproc.sync.model import PageError
 from streamproc.sync.rendering import Renderer
 from streamproc.sync.shells import NEEDS_JAVASCRIPT, is_a_shell
+from streamproc.sync.styles import LinkedRules
 
 _LEFT_OUT = ("@context", "dateModified")  # some sites give the time of the request
 _DEEPEST_JSON_LD = 32
@@ -18,11 +19,15 @@ _SHORTEST_REPETITION_DROPPED = 200
 _Reader = Callable[[LexborHTMLParser], Callable[..., str]]
 
 
-def record_of(tree: LexborHTMLParser, content_selector: str | None) -> JsonObject:
+def record_of(tree: LexborHTMLParser, content_selector: str | None, linked: LinkedRules | None = None) -> JsonObject:
+    def reader(part: LexborHTMLParser) -> Callable[..., str]:
+        """The page's style sheets do not apply to the HTML inside its JSON-LD."""
+        return Renderer(part, linked if part is tree else None).text_of
+
     if content_selector and not tree.css_first(content_selector):
-        remedy = f", and {NEEDS_JAVASCRIPT}" if is_a_shell(tree, fields_of(tree, None)) else ""
+        remedy = f", and {NEEDS_JAVASCRIPT}" if is_a_shell(tree, fields_of(tree, None, reader)) else ""
         raise PageError(f"has nothing that sync.content_selector fits{remedy}")
-    record = fields_of(tree, content_selector)
+    record = fields_of(tree, content_selector, reader)
     if is_a_shell(tree, record):
         raise PageError(NEEDS_JAVASCRIPT)
     if not record.keys() - {"title"}:
@@ -32,9 +37,7 @@ def record_of(tree: LexborHTMLParser, content_selector: str | None) -> JsonObjec
     return record
 
 
-def fields_of(
-    tree: LexborHTMLParser, content_selector: str | None, reader: _Reader = lambda tree: Renderer(tree).text_of
-) -> JsonObject:
+def fields_of(tree: LexborHTMLParser, content_selector: str | None, reader: _Reader) -> JsonObject:
     text = reader(tree)(*tree.css(content_selector or "body"))
     squeezed = "".join(text.split())
     scripts = (script.text() for script in tree.css('script[type^="application/ld+json" i]'))

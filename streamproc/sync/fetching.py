@@ -8,6 +8,7 @@ from functools import partial
 from typing import Self
 
 import aiohttp
+from aiohttp.helpers import netrc_from_env
 from protego import Protego
 from yarl import URL
 
@@ -15,7 +16,7 @@ from streamproc.config.sync import Sync
 from streamproc.llm.rate_headers import read_wait
 from streamproc.sync.addresses import Addresses, host_of, is_private, resolve
 from streamproc.sync.hosts import HostThrottle
-from streamproc.sync.model import PageError, PageVersion
+from streamproc.sync.model import PageError, PageVersion, TemporaryPageError
 
 MAX_PAGE_BYTES = 10 << 20
 REQUESTS_AT_ONCE = 4
@@ -62,21 +63,27 @@ class Fetcher:
             max_field_size=1 << 16,  # content security policies outgrow the default
             trust_env=True,
         )
+        logins = await asyncio.to_thread(netrc_from_env)
+        self._hosts_with_a_login = set(logins.hosts if logins else ()) - {"default"}
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         await self._session.close()
 
-    async def fetch(self, url: URL, unless: PageVersion | None = None, max_bytes: int = MAX_PAGE_BYTES) -> Page:
+    async def fetch(
+        self, url: URL, unless: PageVersion | None = None, max_bytes: int = MAX_PAGE_BYTES, accept: str = _ACCEPT
+    ) -> Page:
         """Its status is 200, or 304 if the site still has the version `unless`."""
         asked = {"If-None-Match": unless.etag, "If-Modified-Since": unless.last_modified} if unless else {}
         conditions = {name: value for name, value in asked.items() if value}
-        page = await self._follow(url, conditions, partial(_read_whole, max_bytes=max_bytes), self._check_page)
+        headers = conditions | {"Accept": accept}
+        page = await self._follow(url, headers, partial(_read_whole, max_bytes=max_bytes), self._check_page)
         if page.status in _REDIRECTS and page.headers.get("Location"):
             raise PageError(f"redirects more than {_MAX_REDIRECTS} times")
         if page.status == 200 or (page.status == NOT_MODIFIED and conditions):
             return page
-        raise PageError(f"answered with status {page.status}")
+        kind = TemporaryPageError if page.status in _RETRYABLE else PageError
+        raise kind(f"answered with status {page.status}")
 
     async def _follow(
         self, url: URL, headers: dict[str, str], read: _ReadBody, check: Callable[[URL], Awaitable[None]]
@@ -115,7 +122,7 @@ class Fetcher:
                 except PageError as error:  # RFC 9309: rules that cannot be read forbid everything
                     self._robots[origin] = f"was not asked for, as {origin}/robots.txt {error}"
         if isinstance(rules := self._robots[origin], str):
-            raise PageError(rules)
+            raise TemporaryPageError(rules)
         return rules
 
     async def _read_robots(self, origin: URL) -> Protego:
@@ -133,16 +140,20 @@ class Fetcher:
                 return page
             await asyncio.sleep(seconds)
         if isinstance(page := await self._request(url, headers, read), str):
-            raise PageError(page)
+            raise TemporaryPageError(page)
         return page
 
     async def _request(self, url: URL, headers: dict[str, str], read: _ReadBody) -> Page | str:
         """A text says why there was no answer."""
         host = self._host(url)
+        has_a_login = url.user is not None or url.host in self._hosts_with_a_login
+        middlewares = () if has_a_login else (_without_login,)
         async with self._slots:
             await host.acquire()
             try:
-                async with self._session.get(url, headers=headers, allow_redirects=False) as response:
+                async with self._session.get(
+                    url, headers=headers, allow_redirects=False, middlewares=middlewares
+                ) as response:
                     host.record(answered=response.status not in _BUSY)
                     if response.status in _BUSY:
                         host.pause(read_wait(response.headers) or _SECONDS_BEFORE_RETRIES[0])
@@ -158,6 +169,12 @@ class Fetcher:
     def _host(self, url: URL) -> HostThrottle:
         name = host_of(url)
         return self._hosts.setdefault(name, HostThrottle(name, 1 / self._settings.requests_per_second))
+
+
+async def _without_login(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp sends the `default` login of `.netrc` to every host, which would give its password to any site."""
+    request.headers.popall("Authorization", None)
+    return await send(request)
 
 
 async def _read_whole(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 
-from streamproc.sync.model import PageError
+from streamproc.sync.model import TemporaryPageError
 
 log = logging.getLogger(__name__)
 
@@ -22,14 +22,14 @@ class HostThrottle:
         self._lock = asyncio.Lock()
 
     async def acquire(self) -> None:
-        """Raises PageError at once if the host is not worth waiting for in this run."""
+        """Raises TemporaryPageError at once if the host is not worth waiting for in this run."""
         async with self._lock:
             while True:
                 now = time.monotonic()
                 if (pause := self._paused_until - now) > LONGEST_WAIT_SECONDS:
-                    raise PageError(f"was not asked for: {self._name} wants a pause of {pause:.0f} s")
+                    raise TemporaryPageError(f"was not asked for: {self._name} wants a pause of {pause:.0f} s")
                 if self._failures >= _MAX_FAILURES_IN_A_ROW:
-                    raise PageError(f"was not asked for: {self._name} has stopped answering")
+                    raise TemporaryPageError(f"was not asked for: {self._name} has stopped answering")
                 if (wait := max(self._paused_until, self._last_asked + self._interval) - now) <= 0:
                     self._last_asked = now
                     return

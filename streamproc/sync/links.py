@@ -10,9 +10,9 @@ from yarl import URL
 from streamproc.config.sync import Sync
 from streamproc.sync.addresses import Addresses, resolve
 from streamproc.sync.fetching import MAX_PAGE_BYTES, Page, too_large
-from streamproc.sync.markup import parse_page
+from streamproc.sync.markup import base_of, parse_page
 from streamproc.sync.model import PageError
-from streamproc.sync.paging import is_paging
+from streamproc.sync.paging import is_labelled_by_its_number, is_neighbouring_page, is_paging
 from streamproc.sync.sitemaps import Sitemap, read_sitemap
 
 _MATCH_SECONDS = 1
@@ -49,13 +49,13 @@ class LinkReader:
         return links
 
     def _of_html(self, page_url: URL, tree: LexborHTMLParser) -> Links:
-        declared = tree.css_first("base[href]")
-        base = (declared and resolve(page_url, declared.attributes["href"] or "")) or page_url
+        base = base_of(tree, page_url)
         selector = self._settings.link_selector
         chosen = set(_targets(base, _anchors(tree, selector))) if selector else None
         named = (one for one in (self._settings.next_selector, _DECLARED_NEXT) if one)
         links = Links(further_pages=next(filter(None, ([*_targets(base, _anchors(tree, one))] for one in named)), []))
         may_guess = not (self._settings.next_selector or links.further_pages)
+        labelled_by_number: set[URL] = set()
         for anchor in tree.css("a[href]"):
             for url in _targets(base, [anchor]):
                 is_detail = (chosen is None or url in chosen) and self._fits(url)
@@ -63,6 +63,13 @@ class LinkReader:
                     links.further_pages.append(url)
                 else:
                     (links.details if is_detail else links.others).append(url)
+                if may_guess and is_detail and is_labelled_by_its_number(anchor, url):
+                    labelled_by_number.add(url)
+        # A link "2" to `/jobs/2` leads to the second page, unless the listing labels all of its ads with their ids.
+        if not labelled_by_number.issuperset(links.details):
+            pages = sorted(url for url in labelled_by_number if is_neighbouring_page(url, page_url))
+            links.further_pages += pages
+            links.details = [url for url in links.details if url not in pages]
         return links
 
     def _fits(self, url: URL) -> bool:

@@ -5,9 +5,11 @@ from collections import Counter
 
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 from w3lib.encoding import html_to_unicode
+from yarl import URL
 
 from streamproc.config.sync import Sync
 from streamproc.errors import ConfigError
+from streamproc.sync.addresses import resolve
 from streamproc.sync.fetching import Page
 from streamproc.sync.model import PageError
 
@@ -40,6 +42,12 @@ def parse_page(page: Page) -> LexborHTMLParser:
     if (kind := content_type.partition(";")[0].strip().lower()) not in _HTML_TYPES:
         raise PageError(f"is {kind[:100]}, not HTML")
     return parse(html_to_unicode(content_type, page.body)[1])
+
+
+def base_of(tree: LexborHTMLParser, page_url: URL) -> URL:
+    """Return the address that the page's relative links start from."""
+    declared = tree.css_first("base[href]")
+    return (declared and resolve(page_url, declared.attributes["href"] or "")) or page_url
 
 
 def parse(html: str) -> LexborHTMLParser:

@@ -16,6 +16,10 @@ class PageError(StreamprocError):
     """One page cannot be fetched or read. The text goes after its address."""
 
 
+class TemporaryPageError(PageError):
+    """The site did not answer, or was busy, so a later run may well get the page."""
+
+
 class Status(StrEnum):
     ACTIVE = "active"
     INACTIVE = "inactive"

@@ -14,6 +14,7 @@ _PAGE_PARAMETER = re.compile(
     r"(.*[\[_.])?(current_?)?(page(d|_?(nr|no|num|number|index))?|pg|seite|offset|start(row)?|skip|from)]?",
     re.IGNORECASE,
 )
+_LAST_NUMBER = re.compile(r"[-_/]([0-9]{1,5})(?:\.html?)?/?$")
 _FIRST_PAGE = re.compile(r"[=/_-][01](?:$|[&/.])")
 
 
@@ -28,8 +29,26 @@ def is_paging(anchor: LexborNode, url: URL, page_url: URL, looks_like_a_detail_p
         return True
     if url.raw_path.rstrip("/") == page_url.raw_path.rstrip("/") and _differs_only_in_its_page(url, page_url):
         return True
-    # `/jobs/7` and `/jobs?id=7` are jobs, whatever their links say.
+    # A label alone does not make a page of `/jobs/7` or `/jobs?id=7`, since either may be a job.
     return not looks_like_a_detail_page and any(_MAY_MEAN_NEXT.fullmatch(x.rstrip(_ARROWS) or x) for x in labels)
+
+
+def is_labelled_by_its_number(anchor: LexborNode, url: URL) -> bool:
+    """Tell whether a link such as `/jobs/2` shows just that number."""
+    number = _number_in_path(url)
+    return number is not None and anchor.text().strip() == str(number)
+
+
+def is_neighbouring_page(url: URL, page_url: URL) -> bool:
+    """Tell whether the path is the page's own with the number before or after. Ids of ads seldom have just those."""
+    number, current = _number_in_path(url), _number_in_path(page_url) or 1
+    is_the_same_listing = url.origin() == page_url.origin() and _stem(url) == _stem(page_url)
+    return is_the_same_listing and number in (current - 1, current + 1)
+
+
+def _number_in_path(url: URL) -> int | None:
+    found = _LAST_NUMBER.search(url.raw_path)
+    return int(found[1]) if found else None
 
 
 def without_page_number(url: URL) -> list[object]:

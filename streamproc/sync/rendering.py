@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from streamproc.sync.markup import tags
 from streamproc.sync.page_text import Edge, Look, PageText
-from streamproc.sync.styles import Style, Styles
+from streamproc.sync.styles import LinkedRules, Style, Styles
 from streamproc.sync.tables import covered_cells, span_of
 
 _NOT_CONTENT = tags("script style noscript svg template iframe select datalist canvas audio video rp nav footer")
@@ -21,8 +21,8 @@ _STREAMED = re.compile(r"S:[0-9a-f]+")  # React sends content hidden, and moves 
 
 
 class Renderer:
-    def __init__(self, tree: LexborHTMLParser) -> None:
-        self._tree, self._styles = tree, Styles(tree)
+    def __init__(self, tree: LexborHTMLParser, linked: LinkedRules | None = None) -> None:
+        self._tree, self._styles = tree, Styles(tree, linked)
         self._opened = {
             name.lstrip("#")
             for key in ("aria-controls", "data-target", "data-bs-target")

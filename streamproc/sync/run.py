@@ -130,6 +130,12 @@ class SyncRun:
         self.summary.reactivated = sum(not self._known[slug].is_active for slug in self._known.keys() & listing.details)
         at_once = REQUESTS_AT_ONCE + self._settings.extraction.provider.concurrency
         await each_at_most(at_once, lambda item: self._visit(save, listing, *item), listing.details.items())
+        if unread := self._reader.sheets.unread:
+            example = min(unread)
+            self.summary.warnings.append(
+                f"{len(unread):,} of the site's style sheets could not be read, so text that only they hide or strike "
+                f"counts as shown. For example, {example} {unread[example]}."
+            )
         if misread := self._reader.misread:
             self.summary.warnings.append(
                 f"An earlier release misread hidden text, struck text or a number on {len(misread):,} of the unchanged "

@@ -1,4 +1,4 @@
-"""What a page's own CSS says of its elements. Style sheets in other files are not fetched."""
+"""What a page's CSS says of its elements."""
 
 import re
 from collections import defaultdict
@@ -25,6 +25,7 @@ _SHOWN_IF_WIDE = re.compile(r"(?<!\S)((sm|md|lg|xl):|d-(sm|md|lg|xl)-)(block|inl
 _STRUCK = re.compile(r"line-through(?!\S)|\bstrike|\bstruck\b|\b(old|was)[-_]*price|price[-_]+(old|was)\b")
 _TRANSPARENT = re.compile(r"(?<![\w-])opacity\s*:\s*0(?![\d.])", re.IGNORECASE)
 _ANIMATED = re.compile(r"trans(form|ition)|animation|will-change", re.IGNORECASE)
+_FADES_IN = re.compile(r"elementor-invisible|\bwow\b|animat|reveal|fade|lazy", re.IGNORECASE)
 _NO_SIZE = re.compile(r"font-size\s*:\s*0(?![\d.])", re.IGNORECASE)
 
 Style = dict[str, str]
@@ -34,22 +35,74 @@ class _Declaration(NamedTuple):
     is_important: bool
     specificity: tuple[int, ...]
     name: str
-    value: str
+    value: str | None
+    """None overrules weaker declarations, and leaves the element as it is without them."""
+
+
+class Rule(NamedTuple):
+    selector: str
+    names: set[str]
+    """The classes and ids without which the selector fits nothing."""
+    declarations: list[_Declaration]
+
+
+LinkedRules = dict[int, list[Rule]]
+"""The rules from other files, by the `mem_id` of the element that links or imports them."""
+
+
+def sheet_elements(tree: LexborHTMLParser) -> list[LexborNode]:
+    """Return the `style` and `link` elements that apply on a screen, in the order of the cascade."""
+    found = tree.css(
+        ':is(style, link[rel~="stylesheet" i][href]:not([rel~="alternate" i], [disabled])):not(noscript *)'
+    )
+    return [element for element in found if applies_on_screen(element.attributes.get("media"))]
+
+
+def read_linked_sheet(css: str) -> list[Rule]:
+    """Return the rules that decide whether text is hidden or struck.
+
+    A site's layout is left out. It would change only the text's spacing, and so have every page extracted again
+    after a new design.
+    """
+    css = _EMBEDDED_FILE.sub("", css)
+    _require_small([css])
+    rules = []
+    for selector, names, declarations in _read_sheet(css):
+        kept = [
+            one if _hides_or_strikes(one, selector) else one._replace(value=None)
+            for one in declarations
+            if one.name in ("display", "visibility", "text-decoration")
+        ]
+        if kept:
+            rules.append(Rule(selector, names, kept))
+    return rules
+
+
+def _hides_or_strikes(declaration: _Declaration, selector: str) -> bool:
+    if declaration.name == "display":
+        return declaration.value == "none"
+    if declaration.name == "visibility":  # An element that fades in is hidden only until a script has run.
+        return not _FADES_IN.search(selector)
+    return "line-through" in (declaration.value or "")
+
+
+def _require_small(sheets: list[str]) -> None:
+    if sum(map(len, sheets)) > _MAX_CSS_CHARS:
+        raise PageError(f"has more than {_MAX_CSS_CHARS >> 20} MiB of CSS")
 
 
 class Styles:
-    def __init__(self, tree: LexborHTMLParser) -> None:
+    def __init__(self, tree: LexborHTMLParser, linked: LinkedRules | None = None) -> None:
         self._declared = defaultdict[int, list[_Declaration]](list)
-        own = (one for one in tree.css("style:not(noscript *)") if _applies(one.attributes.get("media")))
-        sheets = [_EMBEDDED_FILE.sub("", one.text()) for one in own]
-        if sum(map(len, sheets)) > _MAX_CSS_CHARS:
-            raise PageError(f"has more than {_MAX_CSS_CHARS >> 20} MiB of CSS")
+        sheets = {element.mem_id: _EMBEDDED_FILE.sub("", element.text()) for element in sheet_elements(tree)}
+        _require_small([*sheets.values()])
+        cascade = (rule for key, css in sheets.items() for rule in [*(linked or {}).get(key, ()), *_read_sheet(css)])
         elements = tree.css("*") if sheets else []
         names = {name for one in elements for key in ("class", "id") for name in (one.attrs.get(key) or "").split()}
-        rules = [(selector, own) for css in sheets for selector, needs, own in _read_sheet(css) if needs <= names]
+        rules = [rule for rule in cascade if rule.names <= names]
         if len(rules) * len(elements) > _MAX_MATCHES_TRIED:
             raise PageError(f"has too many CSS rules ({len(rules):,}) for its {len(elements):,} elements")
-        for selector, declarations in rules:
+        for selector, _, declarations in rules:
             with suppress(SelectolaxError):  # browsers skip what they do not know, too
                 for node in tree.css(selector):
                     self._declared[node.mem_id] += declarations
@@ -67,7 +120,8 @@ class Styles:
         declared = [*self._declared.get(node.mem_id, ()), *_read_attribute(own)]
         if _HIDDEN.search(classes) and not _SHOWN_IF_WIDE.search(classes):
             declared.insert(0, _Declaration(False, (0, 0, 1, 1), "display", "none"))
-        return style | {one.name: one.value for one in sorted(declared, key=lambda one: one[:2])}
+        winners = {one.name: one.value for one in sorted(declared, key=lambda one: one[:2])}
+        return style | {name: value for name, value in winners.items() if value is not None}
 
 
 def _stays_transparent(attributes: dict[str, str | None]) -> bool:
@@ -77,8 +131,7 @@ def _stays_transparent(attributes: dict[str, str | None]) -> bool:
 
 
 @lru_cache(maxsize=16)  # a site's pages share their CSS
-def _read_sheet(css: str) -> list[tuple[str, set[str], list[_Declaration]]]:
-    """Each selector, the classes and ids without which it fits nothing, and what it sets."""
+def _read_sheet(css: str) -> list[Rule]:
     found = []
     with suppress(RecursionError):
         for rule in _rules(tinycss2.parse_stylesheet(css, skip_comments=True, skip_whitespace=True)):
@@ -88,7 +141,8 @@ def _read_sheet(css: str) -> list[tuple[str, set[str], list[_Declaration]]]:
                 types = len(re.findall(r"(?<![\w.#:-])[a-zA-Z]", outer))
                 specificity = (0, outer.count("#"), outer.count(".") + outer.count(":") + selector.count("["), types)
                 if not re.search(r"::|:(before|after)\b", selector):
-                    found.append((selector, {*_NAME.findall(outer)}, [*_declarations(rule.content, specificity)]))
+                    declarations = [*_declarations(rule.content, specificity)]
+                    found.append(Rule(selector, {*_NAME.findall(outer)}, declarations))
     return found
 
 
@@ -102,7 +156,7 @@ def _rules(rules: Iterable[Any]) -> Iterator[Any]:
         if rule.type == "qualified-rule":
             yield rule
         elif rule.type == "at-rule" and rule.content:
-            is_active = rule.lower_at_keyword == "media" and _applies(tinycss2.serialize(rule.prelude))
+            is_active = rule.lower_at_keyword == "media" and applies_on_screen(tinycss2.serialize(rule.prelude))
             if is_active or rule.lower_at_keyword == "layer":
                 yield from _rules(tinycss2.parse_rule_list(rule.content, skip_comments=True, skip_whitespace=True))
 
@@ -114,7 +168,7 @@ def _declarations(block: object, specificity: tuple[int, ...]) -> Iterator[_Decl
             yield _Declaration(one.important, specificity, one.lower_name.removesuffix("-line"), value)
 
 
-def _applies(media: str | None) -> bool:
+def applies_on_screen(media: str | None) -> bool:
     """On a desktop's screen. A query with any other condition than a width does not."""
 
     def holds(query: str) -> bool:

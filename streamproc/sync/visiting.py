@@ -2,6 +2,7 @@
 
 import asyncio
 
+from selectolax.lexbor import LexborHTMLParser
 from yarl import URL
 
 from streamproc import jsontext
@@ -11,10 +12,12 @@ from streamproc.sync.addresses import Addresses
 from streamproc.sync.cleaning import record_of
 from streamproc.sync.fetching import NOT_MODIFIED, Fetcher, Page
 from streamproc.sync.first_reading import first_record_of, say_the_same
+from streamproc.sync.linked_sheets import LinkedSheets
 from streamproc.sync.listing import Listing
 from streamproc.sync.markup import parse_page
 from streamproc.sync.model import PageError, PageVersion
 from streamproc.sync.settings import SyncSettings
+from streamproc.sync.styles import LinkedRules
 
 _LONGEST_VALIDATOR = 500
 _DIGEST_PREFIX = "2:"  # the version of the way that pages are read
@@ -26,6 +29,7 @@ class PageReader:
     ) -> None:
         self.misread: list[URL] = []
         """Unchanged pages whose rows were extracted from a text that the first release got wrong."""
+        self.sheets = LinkedSheets(fetcher)
         self._reread = reread
         self._selector = settings.site.content_selector
         self._addresses = addresses
@@ -45,10 +49,14 @@ class PageReader:
             raise PageError("redirects to the listing or the home page")
         if current and page.status == NOT_MODIFIED:
             return current, None
-        return await asyncio.to_thread(self._compare, page, current)
+        tree = await asyncio.to_thread(parse_page, page)
+        linked = await self.sheets.rules_for(tree, page.url)
+        return await asyncio.to_thread(self._compare, page, tree, linked, current)
 
-    def _compare(self, page: Page, current: PageVersion | None) -> tuple[PageVersion, JsonObject | None]:
-        record = record_of(tree := parse_page(page), self._selector)
+    def _compare(
+        self, page: Page, tree: LexborHTMLParser, linked: LinkedRules, current: PageVersion | None
+    ) -> tuple[PageVersion, JsonObject | None]:
+        record = record_of(tree, self._selector, linked)
         digest = _DIGEST_PREFIX + jsontext.digest(record)
         version = PageVersion(self._recipe, digest, _validator(page, "ETag"), _validator(page, "Last-Modified"))
         if not (current and _is_of_the_first_release(current)):

@@ -153,3 +153,13 @@ async def test_a_clock_that_went_back_does_not_keep_a_row(mirror_on_both, site, 
     site.jobs.remove("b")
     await mirror_on_both.run()
     assert mirror_on_both.inactive == "b"
+
+
+async def test_numbered_pages_that_the_link_pattern_fits_are_followed_and_are_no_rows(mirror, site):
+    pager = "".join(f'<a href="/jobs/{number}">{number}</a>' for number in range(1, 5)) + '<a href="/jobs/4">Last</a>'
+    for number, job in enumerate("abcd", 1):
+        site.overrides[f"/jobs/{number}"] = raw(200, f'<a href="/jobs/{job}">Job</a>{pager}')
+    site.overrides["/jobs"] = site.overrides["/jobs/1"]
+    mirror.configure()
+    await mirror.run()
+    assert sorted(mirror.rows) == ["a", "b", "c", "d"]

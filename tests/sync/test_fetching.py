@@ -133,3 +133,14 @@ async def test_a_listing_without_an_end_stops_where_it_repeats_or_fails_at_the_l
     site.answer = lambda visit: raw(200, f'<a href="/jobs/{(n := next(numbers))}">a</a><a href="?page={n}">Next</a>')
     with pytest.raises(ServiceError, match=r"past sync\.max_listing_pages"):
         await mirror.run()
+
+
+@pytest.mark.parametrize(
+    ("entry", "sent"), [("default", None), ("machine other.example", None), ("machine 127.0.0.1", "Basic bWU6d29yZA==")]
+)
+async def test_a_site_gets_only_the_login_that_netrc_has_for_its_host(mirror, site, tmp_path, monkeypatch, entry, sent):
+    (tmp_path / "netrc").write_text(f"{entry} login me password word")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    mirror.configure()
+    assert (await mirror.run()).created == 5
+    assert {visit.headers["Authorization"] for visit in site.visits} == {sent}

@@ -103,3 +103,10 @@ def test_a_selector_may_name_the_link_its_holder_or_its_content(selector):
         '<base href="/de/"><li class=job><a class=ad href="x"><h3>X</h3></a><li><a href="y">Y</a><p><a href="/z">on</a>'
     )
     assert read(html, link_pattern=None, link_selector=selector, next_selector="p") == (["/de/x"], ["/z"])
+
+
+def test_a_page_number_in_the_path_is_told_from_an_id():
+    pager = '<a href="/jobs/2">2</a>'
+    assert read(f'<a href="/jobs/481">Baker</a>{pager}') == (["/jobs/481"], ["/jobs/2"])
+    table_of_ids = f'{pager}<a href="/jobs/2">Cook</a><a href="/jobs/5">5</a><a href="/jobs/5">Baker</a>'
+    assert read(table_of_ids) == (["/jobs/2", "/jobs/2", "/jobs/5", "/jobs/5"], [])
