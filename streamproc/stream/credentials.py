@@ -42,12 +42,12 @@ def _token_fetcher(sasl: Sasl, tls: Tls | None) -> Callable[[], Token]:
         from streamproc.stream.tokens.msk import sign_token
 
         return partial(sign_token, sasl)
-    from streamproc.stream.tokens.oauth import request_token
+    from streamproc.stream.tokens.oauth import OAuthClient
 
     trust = ssl.create_default_context()
     if tls and tls.ca_file:  # a company's own identity provider often has the brokers' authority
         trust.load_verify_locations(tls.ca_file)
-    return partial(request_token, sasl, trust)
+    return OAuthClient(sasl, trust).request_token
 
 
 def tls_context(tls: Tls, setting: str = "kafka.tls") -> ssl.SSLContext:

@@ -4,6 +4,7 @@ import re
 import ssl
 from contextlib import suppress
 from http import HTTPStatus
+from urllib.parse import quote_plus
 
 import httpx2
 
@@ -12,35 +13,56 @@ from streamproc.stream.tokens.source import Token, TokenError
 
 _ANSWER_SECONDS = 5
 _SECONDS_IF_NOT_STATED = 60
+_REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 _TOKEN = re.compile(r"[!-~]+")
 _ERROR_CODE = re.compile(r"[a-z_]{1,40}")
 
 
-def request_token(sasl: Sasl, trust: ssl.SSLContext) -> Token:
-    assert sasl.token_url
-    assert sasl.client_id
-    assert sasl.client_secret
-    form = {"grant_type": "client_credentials"} | ({"scope": sasl.scope} if sasl.scope else {})
-    login = sasl.client_id, sasl.client_secret.get_secret_value()  # not percent-encoded, as with Kafka's own clients
-    try:
-        response = httpx2.post(
-            sasl.token_url,
-            data=form,
-            auth=login,
-            headers={"Accept": "application/json"},
-            verify=trust,
-            timeout=_ANSWER_SECONDS,
-        )
-    except httpx2.TimeoutException:
-        problem = "gives no answer in time"
-    except httpx2.HTTPError as error:
-        remedy = "kafka.tls.ca_file" if "CERTIFICATE" in str(error) else "kafka.sasl.token_url"
-        problem = f"cannot be reached ({str(error) or type(error).__name__}). Check {remedy}"
-    else:
+class OAuthClient:
+    """Logs in with HTTP Basic authentication, for which the RFC form-encodes the id and the secret (section 2.3.1).
+
+    Some identity providers do not decode them, and Kafka's own clients do not encode them by default. So a refusal
+    is followed by one attempt with the other spelling, and the spelling that worked goes first from then on.
+    """
+
+    def __init__(self, sasl: Sasl, trust: ssl.SSLContext) -> None:
+        assert sasl.token_url
+        assert sasl.client_id
+        assert sasl.client_secret
+        self._url = sasl.token_url
+        self._trust = trust
+        self._form = {"grant_type": "client_credentials"} | ({"scope": sasl.scope} if sasl.scope else {})
+        client_id, secret = sasl.client_id, sasl.client_secret.get_secret_value()
+        encoded, plain = (quote_plus(client_id), quote_plus(secret)), (client_id, secret)
+        self._logins = [encoded] if encoded == plain else [encoded, plain]
+
+    def request_token(self) -> Token:
+        response = self._post(self._logins[0])
         if token := _token_in(response):
             return token
-        problem = _refusal(response)
-    raise TokenError(f"{sasl.token_url} {problem}")
+        if response.status_code in _REFUSED and len(self._logins) > 1:
+            token = _token_in(self._post(self._logins[1]))
+            if token:
+                self._logins.reverse()
+                return token
+        raise TokenError(f"{self._url} {_refusal(response)}")
+
+    def _post(self, login: tuple[str, str]) -> httpx2.Response:
+        try:
+            return httpx2.post(
+                self._url,
+                data=self._form,
+                auth=login,
+                headers={"Accept": "application/json"},
+                verify=self._trust,
+                timeout=_ANSWER_SECONDS,
+            )
+        except httpx2.TimeoutException:
+            problem = "gives no answer in time"
+        except httpx2.HTTPError as error:
+            remedy = "kafka.tls.ca_file" if "CERTIFICATE" in str(error) else "kafka.sasl.token_url"
+            problem = f"cannot be reached ({str(error) or type(error).__name__}). Check {remedy}"
+        raise TokenError(f"{self._url} {problem}")
 
 
 def _token_in(response: httpx2.Response) -> Token | None:
@@ -59,6 +81,6 @@ def _refusal(response: httpx2.Response) -> str:
             status += f", {code}"
     if response.is_server_error or response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
         return f"is unavailable ({status})"
-    if response.status_code in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+    if response.status_code in _REFUSED:
         return f"refused the client ({status}). Check client_id, client_secret and scope in kafka.sasl"
     return f"does not answer as a token endpoint does ({status}). Check kafka.sasl.token_url"

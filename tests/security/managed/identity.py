@@ -3,7 +3,7 @@
 import base64
 import json
 import time
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote_plus
 
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
@@ -32,12 +32,15 @@ class IdentityProvider(LocalSite):
     def __init__(self) -> None:
         super().__init__()
         self.token_seconds = 3600
+        self.client = USER, PASSWORD
+        self.decodes_login = True
+        """RFC 6749 requires it, and Keycloak does it. Some providers compare the login as it arrives."""
         self.fault = None
         self.tokens = []
 
     @property
     def sasl(self):
-        client = {"client_id": USER, "client_secret": PASSWORD, "scope": AUDIENCE}
+        client = {"client_id": self.client[0], "client_secret": self.client[1], "scope": AUDIENCE}
         return {"mechanism": "OAUTHBEARER", "token_url": f"{self.origin}/token", **client}
 
     def answer(self, visit):
@@ -47,7 +50,8 @@ class IdentityProvider(LocalSite):
             return self.fault
         if (visit.method, visit.path, form.get("grant_type")) != ("POST", "/token", "client_credentials"):
             return raw(404, "<h1>Not found</h1>")
-        if login != f"{USER}:{PASSWORD}":
+        parts = login.split(":", 1)
+        if tuple(map(unquote_plus, parts) if self.decodes_login else parts) != self.client:
             return raw(401, {"error": "invalid_client", "error_description": f"{login} is not known"})
         now = int(time.time())
         claims = {"sub": USER, "aud": form.get("scope"), "iat": now, "exp": now + self.token_seconds + 1}

@@ -4,7 +4,7 @@ import ssl
 import pytest
 
 from streamproc.config.kafka_security import Sasl
-from streamproc.stream.tokens.oauth import request_token
+from streamproc.stream.tokens.oauth import OAuthClient
 from streamproc.stream.tokens.source import Token, TokenError, TokenSource
 from tests.security.managed.identity import IdentityProvider
 from tests.support.responses import DROP, raw
@@ -44,10 +44,40 @@ async def test_in_an_outage_the_old_token_serves_to_its_end_and_the_provider_is_
     assert (await issuer.tokens_at(101), issuer.source.failure) == ({"of 101"}, None)
 
 
+def client_of(identity, **changes):
+    return OAuthClient(Sasl(**identity.sasl | changes), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+
+
+@pytest.mark.parametrize(
+    "client", [("extractor", "ab+cd/ef="), ("urn:shop:a b", "100%41: wörd&"), ("a@shop.test", "Q8~x.y_z-")]
+)
+def test_the_id_and_the_secret_are_form_encoded(client):
+    with IdentityProvider() as identity:
+        identity.client = client
+        assert client_of(identity).request_token().text == identity.tokens[0]
+        assert len(identity.visits) == 1
+
+
+def test_a_provider_that_does_not_decode_the_login_refuses_only_one_request():
+    with IdentityProvider() as identity:
+        identity.client, identity.decodes_login = ("extractor", "ab+cd/ef="), False
+        client = client_of(identity)
+        assert [client.request_token().text for _ in range(3)] == identity.tokens
+        assert len(identity.visits) == 4
+
+
+@pytest.mark.parametrize(("secret", "requests"), [("mistaken", 1), ("mis+taken", 2)])
+def test_a_wrong_secret_is_tried_once_in_each_spelling(secret, requests):
+    with IdentityProvider() as identity:
+        with pytest.raises(TokenError, match=r"refused the client \(HTTP 401, invalid_client\)"):
+            client_of(identity, client_secret=secret).request_token()
+        assert len(identity.visits) == requests
+
+
 def token_after(answer):
     with IdentityProvider() as identity:
         identity.fault = answer
-        return request_token(Sasl(**identity.sasl), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        return client_of(identity).request_token()
 
 
 @pytest.mark.parametrize(("stated", "seconds"), [({"expires_in": 300}, 300), ({"expires_in": "3599"}, 3599), ({}, 60)])
