@@ -26,7 +26,7 @@ class Sink:
         names = self._settings.names
         outgoing = output_for(message, names, {"id": id_of(message, names.group)} if result is None else result.meta)
         row = None if result is None else row_of(result, include_meta=self._settings.include_meta)
-        await self._delivery.write(await self._codec.encode(row, outgoing), message)
+        await self._delivery.write(await self._codec.encode(row, outgoing, message.topic), message)
         self.outcomes["correction" if message.correction else "tombstone" if result is None else "extracted"] += 1
 
     async def write_dead_letter(self, message: Incoming, error: RecordError) -> None:

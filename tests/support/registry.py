@@ -17,11 +17,14 @@ from tests.support.local_site import LocalSite, Visit
 from tests.support.responses import Response, raw
 
 PROTO_TEXT = 'syntax = "proto3"; // '
-"""Stands for a descriptor's .proto text, which only protoc could read."""
+"""Stands for the .proto text of a schema that was registered as a descriptor."""
 
 
 class SimulatedRegistry(LocalSite):
-    """Subjects are BACKWARD compatible: Avro by Apache's own checker, JSON Schema by three of Confluent's rules."""
+    """Subjects are BACKWARD compatible: Avro by Apache's own checker, JSON Schema by three of Confluent's rules.
+
+    A subject such as `:.sales:orders-value` is in the context `:.sales:`, which numbers its schemas by itself.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -30,7 +33,12 @@ class SimulatedRegistry(LocalSite):
         self.failure: Response | None = None
         """The answer to every request, while it is set."""
         self.login: str | None = None
-        self.is_read_only = False
+        self.denied: dict[str, set[str]] = {"Read": set(), "Write": set()}
+        """The subjects on which the user lacks each right."""
+        self.denies_unknown_ids = False
+        """Redpanda does so, since the user can read no subject that has such an id."""
+        self.serialized_failure: Response | None = None
+        """The answer to a request with format=serialized. Karapace gives a 500 for a schema with references."""
         self._lock = threading.Lock()
 
     def serve_tls(self, certificate: Path, client_authority: Path) -> None:
@@ -41,9 +49,11 @@ class SimulatedRegistry(LocalSite):
         self.origin = self.origin.replace("http:", "https:")
 
     def add(self, subject: str, schema: object, schema_type: str = "AVRO", references=()) -> int:
-        """Registers without any check, and returns the id."""
+        """Registers without any check, and returns the id. Protobuf text is served as text in any format."""
         text = schema if isinstance(schema, str) else json.dumps(schema)
-        return self._add(subject, _definition({"schema": text, "schemaType": schema_type, "references": references}))
+        return self._add(subject, _definition({"schema": text, "schemaType": schema_type, "references": references}))[
+            "id"
+        ]
 
     def answer(self, visit: Visit) -> Response:
         if self.failure:
@@ -54,25 +64,53 @@ class SimulatedRegistry(LocalSite):
         with self._lock:
             if visit.method == "POST":
                 return self._post(unquote(url.path), _definition(json.loads(visit.body)))
-            return self._get(unquote(url.path), dict(parse_qsl(url.query)).get("format"))
+            return self._get(unquote(url.path), dict(parse_qsl(url.query)))
 
-    def _get(self, path: str, spelling: str | None) -> Response:
+    def _get(self, path: str, query: dict[str, str]) -> Response:
+        spelling = query.get("format")
+        if spelling == "serialized" and self.serialized_failure:
+            return self.serialized_failure
         if path == "/schemas/types":
             return raw(200, ["JSON", "PROTOBUF", "AVRO"])
-        if (match := re.fullmatch(r"/schemas/(id|guid)s/(.+)", path)) and not re.fullmatch(r"\d{10,}", match[2]):
-            found = next((schema for schema in self.schemas if str(schema[match[1]]) == match[2]), None)
-            return _shown(found, spelling) if found else _error(40403, f"Schema {match[2]} not found")
+        if match := re.fullmatch(r"/schemas/guids/(.+)", path):
+            found = next((schema for schema in self.schemas if schema["guid"] == match[1]), None)
+            return _shown(found, spelling) if found else _error(40403, f"Schema {match[1]} not found")
+        if match := re.fullmatch(r"/schemas/ids/(\d{1,9})(/versions)?", path):
+            versions = self._versions_with_id(int(match[1]), query.get("subject"))
+            if not versions and not self.denies_unknown_ids:
+                return _error(40403, f"Schema {match[1]} not found")
+            if all(version["subject"] in self.denied["Read"] for version in versions):
+                return _error(403, "Forbidden (missing required ACLs)")
+            if match[2]:
+                return raw(200, [{"subject": one["subject"], "version": one["version"]} for one in versions])
+            return _shown({key: versions[0][key] for key in ("schema", "schemaType", "references")}, spelling)
         if match := re.fullmatch(r"/subjects/(.+)/versions/(\w+)", path):
+            if denial := self._denial("Read", match[1]):
+                return denial
             if not (versions := self.subjects.get(match[1])):
                 return _error(40401, f"Subject '{match[1]}' not found.")
             found = next((one for one in reversed(versions) if match[2] in ("latest", str(one["version"]))), None)
             return _shown(found, spelling) if found else _error(40402, f"Version {match[2]} not found.")
         return _error(404, "HTTP 404 Not Found")
 
+    def _versions_with_id(self, schema_id: int, subject: str | None) -> list[dict]:
+        """Like Confluent's registry, this takes a context whose subject has the id, or else the default context."""
+        versions = [one for versions in self.subjects.values() for one in versions if one["id"] == schema_id]
+        contexts = [_context(one["subject"]) for one in versions if one["subject"].rpartition(":")[2] == subject]
+        chosen = min(contexts, default="")
+        return [one for one in versions if _context(one["subject"]) == chosen]
+
+    def _denial(self, operation: str, subject: str) -> Response | None:
+        if subject in self.denied[operation]:
+            return _error(40301, f"User is denied operation {operation} on Subject: {subject}")
+        return None
+
     def _post(self, path: str, definition: dict) -> Response:
         if not (match := re.fullmatch(r"(/compatibility)?/subjects/([^/]+)(/versions)?(/latest)?", path)):
             return _error(404, "HTTP 404 Not Found")
         subject, versions = match[2], self.subjects.get(match[2], [])
+        if denial := self._denial("Write" if match[3] and not match[1] else "Read", subject):
+            return denial
         same = next((version for version in versions if definition.items() <= version.items()), None)
         if not versions and (match[1] or not match[3]):
             return _error(40401, f"Subject '{subject}' not found.")
@@ -81,21 +119,25 @@ class SimulatedRegistry(LocalSite):
         problem = _incompatibility(definition, versions[-1]) if versions else None
         if match[1]:
             return raw(200, {"is_compatible": not problem})
-        if self.is_read_only:
-            return _error(40301, f"User is denied operation Write on Subject: {subject}")
         if problem and not same:
             return _error(409, f"Schema being registered is incompatible with an earlier schema: {problem}")
-        schema_id = same["id"] if same else self._add(subject, definition)
-        return raw(200, {"id": schema_id, "guid": self.schemas[schema_id - 1]["guid"]})
+        schema = same or self._add(subject, definition)
+        return raw(200, {"id": schema["id"], "guid": schema["guid"]})
 
-    def _add(self, subject: str, definition: dict) -> int:
-        """One schema has one id, under any subject."""
-        schema = next((known for known in self.schemas if definition.items() <= known.items()), None)
+    def _add(self, subject: str, definition: dict) -> dict:
+        """One schema has one id under any subject of a context."""
+        in_context = [known for known in self.schemas if known["context"] == _context(subject)]
+        schema = next((known for known in in_context if definition.items() <= known.items()), None)
         if schema is None:
-            self.schemas.append(schema := definition | {"id": len(self.schemas) + 1, "guid": str(uuid.uuid4())})
+            schema = definition | {"id": len(in_context) + 1, "guid": str(uuid.uuid4()), "context": _context(subject)}
+            self.schemas.append(schema)
         versions = self.subjects.setdefault(subject, [])
         versions.append(schema | {"subject": subject, "version": len(versions) + 1})
-        return schema["id"]
+        return schema
+
+
+def _context(subject: str) -> str:
+    return subject.rpartition(":")[0]
 
 
 def _definition(body: dict) -> dict:
@@ -105,7 +147,8 @@ def _definition(body: dict) -> dict:
 
 
 def _shown(schema: dict, spelling: str | None) -> Response:
-    if schema["schemaType"] == "PROTOBUF" and spelling != "serialized":
+    is_descriptor = schema["schemaType"] == "PROTOBUF" and " " not in schema["schema"]
+    if is_descriptor and spelling != "serialized":
         return raw(200, schema | {"schema": PROTO_TEXT + schema["schema"]})
     is_avro = schema["schemaType"] == "AVRO"
     return raw(200, {key: value for key, value in schema.items() if not (is_avro and key == "schemaType")})

@@ -34,7 +34,9 @@ class Codecs:
         await self.output.register(self.output_topic)
 
     def outages(self) -> dict[str, str | None]:
-        return {"schema_registry": self.registry.outage.sentence} if self.registry else {}
+        if self.registry is None:
+            return {}
+        return {"schema_registry": self.registry.outage.sentence or self.registry.protobuf_outage.sentence}
 
 
 @asynccontextmanager

@@ -36,10 +36,10 @@ class ResultEncoder:
         if self._registry and self._format in REGISTRY_FORMATS:
             self._write = (await self._registry.register_fields(f"{topic}-value", self._format, self._fields)).write
 
-    async def encode(self, row: JsonObject | None, message: Outgoing) -> Outgoing:
+    async def encode(self, row: JsonObject | None, message: Outgoing, input_topic: str) -> Outgoing:
         """Without a row, the message stays a tombstone."""
         if self._registry:
-            await self._registry.keys.register(message)
+            await self._registry.keys.register(message, input_topic)
         # That header describes the input's value.
         message = replace(message, headers=[header for header in message.headers if header[0] != VALUE_SCHEMA_ID])
         if row is None:

@@ -1,78 +1,29 @@
 """Protobuf, against Confluent's own serializers."""
 
+import asyncio
 import json
 
 import pytest
 from confluent_kafka.schema_registry import header_schema_id_serializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
-from streamproc import RecordError
+from streamproc import RecordError, ServiceError
+from streamproc.outage import FOREVER
 from streamproc.schema.types import ConversionError
 from streamproc.stream.codecs.frames import framed
 from streamproc.stream.codecs.inputs import open_input_encoder
+from streamproc.stream.codecs.opening import input_codec, open_registry
+from streamproc.stream.codecs.registry import loader
 from streamproc.stream.messages import Outgoing
-from tests.stream.codecs.helpers import context, decode, formats, refusal
+from tests.stream.codecs.helpers import context, decode, formats, incoming, refusal
+from tests.stream.codecs.protobuf_samples import BRAND_TEXT, RECORD, SHOP_TEXT, message_class, sample_product
 from tests.support.registry import PROTO_TEXT
-
-FILES = [
-    """name: "brand.proto" package: "common" syntax: "proto3"
-    message_type { name: "Brand" field { name: "name" number: 1 type: TYPE_STRING } }""",
-    """name: "shop.proto" package: "shop" syntax: "proto3"
-    dependency: ["brand.proto", "google/protobuf/timestamp.proto", "google/protobuf/wrappers.proto",
-                 "google/type/date.proto", "confluent/type/decimal.proto"]
-    enum_type { name: "Colour" value { name: "NONE" number: 0 } value { name: "RED" number: 1 } }
-    message_type {
-      name: "Product"
-      field { name: "long_title" number: 1 type: TYPE_STRING }
-      field { name: "stock" number: 2 type: TYPE_INT64 }
-      field { name: "weight" number: 3 type: TYPE_FLOAT }
-      field { name: "colour" number: 4 type: TYPE_ENUM type_name: ".shop.Colour" }
-      field { name: "brand" number: 5 type: TYPE_MESSAGE type_name: ".common.Brand" }
-      field { name: "seen" number: 6 type: TYPE_MESSAGE type_name: ".google.protobuf.Timestamp" }
-      field { name: "launched" number: 7 type: TYPE_MESSAGE type_name: ".google.type.Date" }
-      field { name: "price" number: 8 type: TYPE_MESSAGE type_name: ".confluent.type.Decimal" }
-      field { name: "sold" number: 9 type: TYPE_MESSAGE type_name: ".google.protobuf.Int64Value" }
-      field { name: "tags" number: 10 type: TYPE_STRING label: LABEL_REPEATED }
-      field { name: "sizes" number: 11 type: TYPE_MESSAGE type_name: ".shop.Product.SizesEntry" label: LABEL_REPEATED }
-      nested_type { name: "SizesEntry" options { map_entry: true }
-        field { name: "key" number: 1 type: TYPE_STRING } field { name: "value" number: 2 type: TYPE_INT32 } }
-    }
-    message_type { name: "Shelf" nested_type { name: "Unused" } nested_type { name: "Label"
-      field { name: "text" number: 1 type: TYPE_STRING } }
-      field { name: "products" number: 1 type: TYPE_MESSAGE type_name: ".shop.Product" label: LABEL_REPEATED } }""",
-]
-PRODUCT = """long_title: "Lamp" weight: 19.9 colour: RED brand { name: "Lux" } seen { seconds: 1791028800 }
-    launched { year: 2026 month: 10 day: 3 } price { value: "\\007\\306" scale: 2 } sold { value: 5 } tags: "a"
-    sizes { key: "S" value: 1 }"""
-RECORD = {
-    "long_title": "Lamp",
-    "stock": 0,
-    "weight": 19.9,
-    "colour": "RED",
-    "brand": {"name": "Lux"},
-    "seen": "2026-10-03T12:00:00Z",
-    "launched": "2026-10-03",
-    "price": 19.9,
-    "sold": 5,
-    "tags": ["a"],
-    "sizes": {"S": 1},
-}
-
-
-def message_class(name):
-    pool, default = descriptor_pool.DescriptorPool(), descriptor_pool.Default()
-    files = [text_format.Parse(text, descriptor_pb2.FileDescriptorProto()) for text in FILES]
-    for built_in in files[1].dependency[1:]:
-        pool.AddSerializedFile(default.FindFileByName(built_in).serialized_pb)
-    for file in files:
-        pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
+from tests.support.responses import raw
 
 
 @pytest.fixture
 def product():
-    return text_format.Parse(PRODUCT, message_class("shop.Product")())
+    return sample_product()
 
 
 @pytest.fixture
@@ -97,20 +48,60 @@ async def test_bad_indexes_and_bytes_are_refused(server, value, payload):
 
 
 async def test_a_small_message_cannot_unfold_into_a_huge_record(server, registry, value):
-    schema = await registry.schema(int.from_bytes(value[1:5]))
+    schema = await registry.loader.schema(int.from_bytes(value[1:5]), "in-value")
     with pytest.raises(RecordError, match="too_large"):
         schema.parsed.read(b"\2\2" + b"\x0a\0" * 100_000)
 
 
 async def test_a_key_keeps_its_id_under_the_output_subject(server, registry, value):
-    await registry.keys.register(Outgoing("out", value))
+    await registry.keys.register(Outgoing("out", value), "in")
     assert server.subjects["out-key"][0]["id"] == int.from_bytes(value[1:5])
     assert PROTO_TEXT in json.loads(server.visits[-1].body)["schema"]
 
 
-async def test_a_registry_that_sends_only_text_is_named(server):
-    schema_id = server.add("in-value", 'syntax = "proto3"; message A {}', "PROTOBUF")
-    assert "format=serialized" in (await refusal(decode(server, "protobuf", framed(schema_id, b"\0")))).message
+@pytest.mark.parametrize("failure", [None, raw(500, {"error_code": 500})], ids=["ignored", "fails"])
+async def test_a_registry_without_the_serialized_format_has_its_text_compiled(server, product, failure):
+    server.serialized_failure = failure
+    server.add("brand", BRAND_TEXT, "PROTOBUF")
+    references = [{"name": "brand.proto", "subject": "brand", "version": 1}]
+    schema_id = server.add("in-value", SHOP_TEXT, "PROTOBUF", references)
+    assert await decode(server, "protobuf", framed(schema_id, b"\0" + product.SerializeToString())) == RECORD
+    assert (await refusal(decode(server, "protobuf", framed(schema_id, b"\0\x0a\x7fcut")))).cause == "undecodable"
+
+
+@pytest.mark.usefixtures("value")
+async def test_a_schema_in_text_may_import_a_descriptor(server, product):
+    references = [{"name": "brand.proto", "subject": "brand.proto", "version": 1}]
+    schema_id = server.add("in-value", SHOP_TEXT, "PROTOBUF", references)
+    assert await decode(server, "protobuf", framed(schema_id, b"\0" + product.SerializeToString())) == RECORD
+
+
+async def test_confluents_options_need_no_import(server):
+    option = '(confluent.field_meta) = {params: [{key: "connect.type", value: "int16"}]}'
+    text = f'syntax = "proto3"; /* import "old.proto"; */ message Value {{ int32 stock = 1 [{option}]; }}'
+    assert await decode(server, "protobuf", framed(server.add("in-value", text, "PROTOBUF"), b"\0\x08\5")) == {
+        "stock": 5
+    }
+
+
+async def test_text_that_does_not_compile_is_explained_and_is_not_the_records_fault(server):
+    value = framed(server.add("in-value", "message A { optional Money price = 1; }", "PROTOBUF"), b"\0")
+    with pytest.raises(ServiceError, match=r'compiled \(line 1:22: "Money" is not defined\).*format=serialized'):
+        await decode(server, "protobuf", value)
+    assert (await refusal(decode(server, "avro", value))).cause == "undecodable"
+
+
+async def test_records_wait_until_the_registry_sends_a_schema_that_compiles(server, monkeypatch):
+    monkeypatch.setattr(loader, "_FAILURE_KEPT_SECONDS", 0)
+    value = framed(server.add("in-value", "not a schema", "PROTOBUF"), b"\0\x0a\3Lux")
+    settings = formats(server, "protobuf")
+    async with open_registry(settings, FOREVER) as registry, asyncio.timeout(60):
+        decoding = asyncio.create_task(input_codec(settings, registry).decode(incoming(value)))
+        while not (registry.protobuf_outage.sentence or decoding.done()):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        assert "cannot be compiled" in registry.protobuf_outage.sentence
+        server.subjects["in-value"][0]["schema"] = BRAND_TEXT
+        assert (await decoding, registry.protobuf_outage.sentence) == ({"name": "Lux"}, None)
 
 
 @pytest.mark.usefixtures("value")

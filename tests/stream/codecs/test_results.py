@@ -68,7 +68,8 @@ async def encoder_of(pipeline):
 async def encode(pipeline, *rows, key=None, headers=()):
     meta = json.dumps({"id": "1", "faults": FAULTS, "set_aside": {"weight": 900}}).encode()
     async with encoder_of(pipeline) as encoder:
-        return [await encoder.encode(row, Outgoing("out", key, None, [*headers, (META, meta)])) for row in rows]
+        message = Outgoing("out", key, None, [*headers, (META, meta)])
+        return [await encoder.encode(row, message, "in") for row in rows]
 
 
 async def test_confluent_reads_avro(load, confluent):
@@ -168,10 +169,16 @@ async def test_attributes_come_and_go_at_every_level(load, server, confluent, na
 
 async def test_a_schema_that_is_there_needs_no_right_to_write(load, server):
     await encode(load("avro"))
-    server.is_read_only = True
+    server.denied["Write"].add("out-value")
     await encode(load("avro"), GOOD)
     with pytest.raises(ConfigError, match=r"denied operation Write.*right to write"):
         await encode(load("avro", [{"key": "colour"}]))
+
+
+async def test_a_missing_right_to_read_the_results_subject_is_named(load, server):
+    server.denied["Read"].add("out-value")
+    with pytest.raises(ServiceError, match=r"denied operation Read on Subject: out-value.*that right"):
+        await encode(load("avro"))
 
 
 async def test_check_names_an_input_subject_of_another_format(load, server, project):
@@ -218,3 +225,34 @@ async def test_a_key_schema_that_is_refused_costs_one_warning_and_no_result(load
     messages = await encode(load("json"), GOOD, GOOD, key=framed(server.add("in-key", '"long"'), b"\2"))
     assert [json.loads(message.value) for message in messages] == [GOOD, GOOD]
     assert caplog.text.count("compatibility to NONE") == 1
+
+
+@pytest.mark.parametrize("subject", ["in-key", "out-key"])
+async def test_a_key_subject_that_is_denied_costs_one_warning_and_no_result(load, server, caplog, subject):
+    server.denied = {"Read": {subject}, "Write": {subject}}
+    messages = await encode(load("json"), GOOD, GOOD, key=framed(server.add("in-key", '"long"'), b"\2"))
+    assert [json.loads(message.value) for message in messages] == [GOOD, GOOD]
+    assert caplog.text.count("the right to read in-key and to write that subject") == 1
+
+
+async def test_a_key_subject_that_may_only_be_written_is_registered(load, server, caplog):
+    server.denied["Read"].add("out-key")
+    schema_id = server.add("in-key", '"long"')
+    await encode(load("json"), GOOD, key=framed(schema_id, b"\2"))
+    assert ([version["id"] for version in server.subjects["out-key"]], caplog.text) == ([schema_id], "")
+
+
+async def test_binary_keys_pass_a_registry_that_denies_unknown_ids_with_one_warning(load, server, caplog):
+    server.denies_unknown_ids = True
+    keys = [(number << 24).to_bytes(8) for number in range(5)]
+    async with encoder_of(load("json")) as encoder:
+        messages = [await encoder.encode(GOOD, Outgoing("out", key), "in") for key in keys]
+    assert [(message.key, json.loads(message.value)) for message in messages] == [(key, GOOD) for key in keys]
+    assert len(caplog.records) == 1
+
+
+async def test_a_sink_finds_the_schema_of_a_key_from_another_context(load, server, confluent):
+    server.add("other-value", record_schema("Other", stock="long"))
+    key = framed(server.add(":.linked:in-key", record_schema("Key", id="long")), b"\x0e")
+    await encode(load("json"), GOOD, key=key)
+    assert AvroDeserializer(confluent)(key, context("out", "key")) == {"id": 7}

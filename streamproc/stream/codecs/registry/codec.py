@@ -3,11 +3,12 @@
 from msgspec.structs import replace
 
 from streamproc import records
-from streamproc.errors import ConfigError, RecordError
+from streamproc.errors import ConfigError, RecordError, ServiceError
 from streamproc.jsontext import JsonObject
-from streamproc.stream.codecs.frames import VALUE_SCHEMA_ID, read_frame
+from streamproc.stream.codecs.frames import VALUE_SCHEMA_ID, SchemaId, read_frame
 from streamproc.stream.codecs.registry.client import Registry
-from streamproc.stream.codecs.registry.schemas import Writer
+from streamproc.stream.codecs.registry.loader import UncompiledSchemaError
+from streamproc.stream.codecs.registry.schemas import KnownSchema, Writer
 from streamproc.stream.messages import Incoming, Outgoing
 
 
@@ -30,7 +31,7 @@ class RegistryCodec:
                 "the message has no schema id. Write it with a schema registry's serializer, "
                 "or set kafka.input_format to json or text",
             )
-        schema = await self._registry.schema(frame.schema_id)
+        schema = await self._writer_schema(frame.schema_id, f"{message.topic}-value")
         if schema.format != self._format:
             problem = f"the message is not {self._format}. Set kafka.input_format to {schema.format}"
             raise RecordError("wrong_format", problem)
@@ -44,6 +45,28 @@ class RegistryCodec:
         if message.topic not in self._writers:
             self._writers[message.topic] = await self._latest(f"{message.topic}-value")
         return replace(message, value=self._writers[message.topic].fit_and_write(record))
+
+    async def _writer_schema(self, schema_id: SchemaId, subject: str) -> KnownSchema:
+        try:
+            return await self._registry.loader.schema(schema_id, subject)
+        except UncompiledSchemaError:
+            if self._format != "protobuf":
+                raise
+        return await self._wait_until_compiled(schema_id, subject)
+
+    async def _wait_until_compiled(self, schema_id: SchemaId, subject: str) -> KnownSchema:
+        """A schema that cannot be compiled here is no fault of its records, so they wait as in an outage."""
+
+        async def load() -> KnownSchema:
+            try:
+                return await self._registry.loader.schema(schema_id, subject)
+            except UncompiledSchemaError as error:
+                raise ServiceError(error.message) from None
+
+        try:
+            return await self._registry.protobuf_outage.wait_out(load)
+        finally:  # The wait also ends when the schema is removed, or when the record goes to another worker.
+            self._registry.protobuf_outage.reason = None
 
     async def _latest(self, subject: str) -> Writer:
         writer = await self._registry.latest(subject, self._format)

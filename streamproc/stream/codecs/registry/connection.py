@@ -4,11 +4,12 @@ import asyncio
 import itertools
 import ssl
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any, TypeVar
 
 import httpx2
-from confluent_kafka.schema_registry import AsyncSchemaRegistryClient, SchemaRegistryError
+from confluent_kafka.schema_registry import AsyncSchemaRegistryClient, Schema, SchemaRegistryError
 
 from streamproc.config.message_formats import SchemaRegistry
 from streamproc.errors import ServiceError
@@ -19,6 +20,7 @@ _T = TypeVar("_T")
 
 _ANSWER_SECONDS = 10
 _LONGEST_REASON = 600
+_DENIED_ON_SUBJECT = 40301  # The message with this code names the operation and the subject.
 _CHECK_URL = "it does not answer as a schema registry does. Check kafka.schema_registry.url"
 _REFUSALS = (HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY)
 
@@ -27,8 +29,8 @@ class RefusedError(ServiceError):
     """The registry works, and will not do this. The text is its reason."""
 
 
-class WriteDeniedError(RefusedError):
-    pass
+class DeniedError(RefusedError):
+    """The registry answered 403, because the user lacks a right."""
 
 
 class Connection:
@@ -40,13 +42,16 @@ class Connection:
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def ask(self, request: Callable[[Any], Awaitable[_T]], *, is_write: bool = False) -> _T | None:
-        """None if the registry has no such thing. Waits out an outage."""
+    async def ask(self, request: Callable[[Any], Awaitable[_T]], *, raise_if_denied: bool = False) -> _T | None:
+        """Return None if the registry has no such thing, and wait out an outage.
+
+        A denial counts as an outage, which ends when the right is granted. With `raise_if_denied` it is a DeniedError.
+        """
         async with self._one_at_a_time:
             try:
                 for failures in itertools.count(1):
                     try:
-                        answer = await self._ask_once(request, is_write)
+                        answer = await self._ask_once(request, raise_if_denied)
                     # The last three come from an answer of another shape, such as a proxy's page.
                     except (SchemaRegistryError, httpx2.HTTPError, OSError, ValueError, AttributeError, TypeError) as e:
                         self.outage.report(_reason(e))
@@ -62,24 +67,41 @@ class Connection:
         self.outage.end()
         return answer
 
+    async def register(self, subject: str, definition: Schema, *, needs_right_to_read: bool = True) -> int:
+        """Return the schema's id, or raise RefusedError. A schema that the subject has needs no right to write."""
+        found = None
+        with suppress(DeniedError):  # The right to write does not always include the right to read.
+            found = await self.ask(
+                lambda client: client.lookup_schema(subject, definition), raise_if_denied=not needs_right_to_read
+            )
+        if found and found.schema_id is not None:
+            return int(found.schema_id)
+        schema_id: int | None = await self.ask(
+            lambda client: client.register_schema(subject, definition), raise_if_denied=True
+        )
+        if schema_id is None:
+            raise RefusedError("it takes no new schemas")
+        return schema_id
+
     async def _ask_once(
-        self, request: Callable[[Any], Awaitable[_T]], is_write: bool, *, is_registry: bool = False
+        self, request: Callable[[Any], Awaitable[_T]], raise_if_denied: bool, *, is_registry: bool = False
     ) -> _T | None:
         await self._client.clear_caches()  # they would mix up the two spellings of one Protobuf schema
         try:
             return await request(self._client)
         except SchemaRegistryError as error:
             status = error.http_status_code
-            if status in _REFUSALS or (is_write and status == HTTPStatus.FORBIDDEN):
-                kind = RefusedError if status in _REFUSALS else WriteDeniedError
-                raise kind(str(error.error_message)[:_LONGEST_REASON].rstrip(".")) from None
+            if status in _REFUSALS:
+                raise RefusedError(_explanation(error)) from None
+            if status == HTTPStatus.FORBIDDEN and raise_if_denied:
+                raise DeniedError(_explanation(error)) from None
             if status != HTTPStatus.NOT_FOUND:
                 raise
             if is_registry or error.error_code in range(40400, 40500):
                 return None
         # A 404 without one of the registry's own codes may be a proxy's, or a wrong URL's. That is no record's fault.
         await list_types(self._client)
-        return await self._ask_once(request, is_write, is_registry=True)
+        return await self._ask_once(request, raise_if_denied, is_registry=True)
 
 
 async def list_types(client: Any) -> list[str]:
@@ -104,6 +126,10 @@ def _client_settings(settings: SchemaRegistry) -> dict[str, Any]:
     return {"url": settings.url, "timeout": _ANSWER_SECONDS, "max.retries": 0} | optional
 
 
+def _explanation(error: SchemaRegistryError) -> str:
+    return str(error.error_message)[:_LONGEST_REASON].rstrip(".")
+
+
 def _reason(error: Exception) -> str:
     if isinstance(error, httpx2.TimeoutException):
         return "no answer in time"
@@ -111,6 +137,8 @@ def _reason(error: Exception) -> str:
         problem = str(error).rstrip(".") or type(error).__name__
         is_tls = "SSL" in problem or "TLS" in problem
         return f"{problem}. Check kafka.schema_registry.url and its tls" if is_tls else problem
+    if isinstance(error, SchemaRegistryError) and error.error_code == _DENIED_ON_SUBJECT and error.error_message:
+        return f"it denied access ({_explanation(error)}). Give kafka.schema_registry.username that right"
     status = error.http_status_code if isinstance(error, SchemaRegistryError) else None
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return f"it denied access (HTTP {status}). Check kafka.schema_registry.username, its password and its rights"

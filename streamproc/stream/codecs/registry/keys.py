@@ -4,17 +4,14 @@ import asyncio
 import logging
 import math
 import time
-from typing import TYPE_CHECKING
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from streamproc.errors import RecordError
 from streamproc.stream.codecs.frames import KEY_SCHEMA_ID, Frame, SchemaId, read_frame
-from streamproc.stream.codecs.registry.connection import RefusedError
+from streamproc.stream.codecs.registry.connection import Connection, DeniedError, RefusedError
+from streamproc.stream.codecs.registry.loader import SchemaLoader
 from streamproc.stream.messages import Outgoing
-
-if TYPE_CHECKING:
-    from streamproc.stream.codecs.registry.client import Registry
 
 log = logging.getLogger(__name__)
 
@@ -23,44 +20,63 @@ _IDS_KEPT = 10_000
 
 
 class KeySubjects:
-    def __init__(self, registry: "Registry") -> None:
-        self._registry = registry
+    """A result is right without its key's subject, so a registry that refuses costs a warning and stops nothing."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._loader = SchemaLoader(connection, raise_if_denied=True)
         self._settled_until: LRUCache[tuple[str, SchemaId], float] = LRUCache(_IDS_KEPT)
+        self._recently_warned: TTLCache[tuple[str, str], bool] = TTLCache(_IDS_KEPT, _RETRY_SECONDS)
         self._registering = asyncio.Lock()
 
-    async def register(self, message: Outgoing) -> None:
-        """Registers the schema of a framed key as TOPIC-key, where it keeps its id."""
+    async def register(self, message: Outgoing, input_topic: str) -> None:
+        """Register the schema of a framed key under the key subject of the message's topic, where it keeps its id."""
         frame = None if message.key is None else read_frame(message.key, message.headers, KEY_SCHEMA_ID)
-        if frame is None or self._is_settled(message.topic, frame):
+        if frame is None or self._is_settled(input_topic, frame):
             return
         async with self._registering:
-            if not self._is_settled(message.topic, frame):
-                seconds = await self._register(f"{message.topic}-key", frame)
-                self._settled_until[message.topic, frame.schema_id] = time.monotonic() + seconds
+            if self._is_settled(input_topic, frame):
+                return
+            input_subject, output_subject = f"{input_topic}-key", f"{message.topic}-key"
+            try:
+                seconds = await self._register(frame, input_subject, output_subject)
+            except RefusedError as refusal:
+                self._warn(refusal, frame.schema_id, input_subject, output_subject)
+                seconds = _RETRY_SECONDS
+            self._settled_until[input_topic, frame.schema_id] = time.monotonic() + seconds
 
-    def _is_settled(self, topic: str, frame: Frame) -> bool:
-        return time.monotonic() < self._settled_until.get((topic, frame.schema_id), -math.inf)
+    def _is_settled(self, input_topic: str, frame: Frame) -> bool:
+        return time.monotonic() < self._settled_until.get((input_topic, frame.schema_id), -math.inf)
 
-    async def _register(self, subject: str, frame: Frame) -> float:
-        """Returns for how long that holds."""
+    async def _register(self, frame: Frame, input_subject: str, output_subject: str) -> float:
+        """Return for how many seconds keys with this id need no further look."""
         # Any binary key may begin like a frame, as a small 8-byte integer does.
         try:
-            schema = await self._registry.schema(frame.schema_id)
+            schema = await self._loader.schema(frame.schema_id, input_subject)
         except RecordError:
             return _RETRY_SECONDS
         try:
             schema.parsed.read(frame.payload)
         except RecordError:
             return 0
-        try:
-            await self._registry.register(subject, schema.definition)
-        except RefusedError as reason:
-            log.warning(
-                "The schema registry refused key schema %s for %s, so a sink may fail on those keys: %s. "
-                "If the input has keys of several schemas, set that subject's compatibility to NONE.",
-                str(frame.schema_id),
-                subject,
-                str(reason),
-            )
-            return _RETRY_SECONDS
+        # In another context the schema would get another id than the one in the key.
+        prefix = await self._loader.context_prefix(frame.schema_id, input_subject)
+        await self._connection.register(prefix + output_subject, schema.definition, needs_right_to_read=False)
         return math.inf
+
+    def _warn(self, refusal: RefusedError, schema_id: SchemaId, input_subject: str, output_subject: str) -> None:
+        if isinstance(refusal, DeniedError):
+            remedy = f"Give kafka.schema_registry.username the right to read {input_subject} and to write that subject"
+        else:
+            remedy = "If the input has keys of several schemas, set that subject's compatibility to NONE"
+        # A registry may deny every id that it does not know, and binary keys can look like thousands of ids.
+        if (input_subject, remedy) in self._recently_warned:
+            return
+        self._recently_warned[input_subject, remedy] = True
+        log.warning(
+            "The schema registry refused key schema %s for %s, so a sink may fail on those keys: %s. %s.",
+            str(schema_id),
+            output_subject,
+            str(refusal),
+            remedy,
+        )

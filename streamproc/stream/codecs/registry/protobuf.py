@@ -1,9 +1,6 @@
-"""Protobuf, from descriptors alone."""
+"""Reads and writes Protobuf messages by their schema, without generated classes."""
 
-from base64 import b64decode
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from importlib import import_module
 from typing import Any
 
 from google.protobuf import descriptor_pool
@@ -13,14 +10,9 @@ from google.protobuf.message_factory import GetMessageClass
 from streamproc.config.result_fields import Fields, Kind
 from streamproc.stream.codecs.logical import base64_text
 from streamproc.stream.codecs.registry.fitting import decoding
+from streamproc.stream.codecs.registry.protobuf_files import schema_files
 from streamproc.stream.codecs.registry.protobuf_values import MessageReader, message_for
 
-# Schemas import Google's and Confluent's types without registering them. These modules put them in the default pool.
-import_module("confluent_kafka.schema_registry.common.protobuf")
-for _name in ("decimal", "interval", "localized_text", "phone_number"):
-    import_module(f"google.type.{_name}_pb2")
-
-_MAIN_FILE = "streamproc-main.proto"
 _FIRST_MESSAGE = b"\0"  # short for the indexes [0]
 _LONGEST_VARINT_BITS = 35
 _TYPES = {
@@ -34,8 +26,10 @@ _TYPES = {
 class ProtobufSchema:
     def __init__(self, text: str, references: Mapping[str, str]) -> None:
         self._pool: Any = descriptor_pool.DescriptorPool()
-        self._added: set[str] = set()
-        self._file = self._add(_MAIN_FILE, {**references, _MAIN_FILE: text})
+        files = schema_files(text, references)
+        for file in files:
+            self._pool.Add(file)
+        self._file = files[-1]
 
     @staticmethod
     def text_for(fields: Fields) -> str:
@@ -59,35 +53,12 @@ class ProtobufSchema:
     def write(self, value: Any) -> bytes:
         return _FIRST_MESSAGE + bytes(value.SerializeToString())
 
-    def _add(self, name: str, texts: Mapping[str, str]) -> FileDescriptorProto:
-        self._added.add(name)
-        file = _parse_file(name, texts)
-        for dependency in file.dependency:
-            if dependency not in self._added:
-                self._add(dependency, texts)
-        self._pool.Add(file)
-        return file
-
     def _descriptor(self, indexes: list[int]) -> Any:
         names, messages = [self._file.package], self._file.message_type
         for index in indexes:
             names.append(messages[index].name)
             messages = messages[index].nested_type
         return self._pool.FindMessageTypeByName(".".join(filter(None, names)))
-
-
-def _parse_file(name: str, texts: Mapping[str, str]) -> FileDescriptorProto:
-    if name.startswith(("google/", "confluent/")):
-        with suppress(KeyError):
-            return FileDescriptorProto.FromString(descriptor_pool.Default().FindFileByName(name).serialized_pb)
-    if name not in texts:
-        raise ValueError(f"it imports {name}, to which it has no reference")
-    try:
-        file = FileDescriptorProto.FromString(b64decode(texts[name], validate=True))
-    except ValueError:
-        raise ValueError("the registry sent its text, and ignored format=serialized") from None
-    file.name = name
-    return file
 
 
 def _message_indexes(payload: bytes) -> tuple[list[int], int]:
