@@ -19,7 +19,7 @@ KAFKA_VERSION = "4.1.2"
 OLDEST_JAVA = 17
 SYSTEM_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
 # Named in full, because with the short name Maven reports any network fault as an unknown plugin.
-COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.7.0:copy-dependencies"
+DEPENDENCY_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.7.0"
 
 
 class Unavailable(Exception):  # noqa: N818 - a state of this machine, not a fault in the code
@@ -107,16 +107,37 @@ def maven_jars(name: str, pom: str) -> Path:
     return cached(name, functools.partial(_download_jars, pom)) / "jars"
 
 
+def maven_distribution(name: str, artifact: str) -> Path:
+    """The folder into which a server's .tar.gz, which Maven knows as `artifact`, is unpacked."""
+    return cached(name, functools.partial(_unpack_distribution, artifact))
+
+
+def java_home() -> Path:
+    return java().resolve().parents[1]
+
+
 def _download_jars(pom: str, folder: Path) -> None:
     shutil.copy(Path(__file__).with_name(pom), folder / "pom.xml")
+    options = [f"-Dkafka.version={KAFKA_VERSION}", "-DoutputDirectory=jars"]
+    _run_maven("copy-dependencies", options, folder, f"what {pom} lists")
+
+
+def _unpack_distribution(artifact: str, folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        _run_maven("copy", [f"-Dartifact={artifact}", f"-DoutputDirectory={scratch}"], Path(scratch), artifact)
+        (archive,) = Path(scratch).glob("*.tar.gz")
+        subprocess.run(["tar", "--extract", "--gzip", "--file", archive], cwd=folder, check=True)
+
+
+def _run_maven(goal: str, options: list[str], folder: Path, wanted: str) -> None:
     environment = dict(os.environ)
     if not _system_java():
-        environment["JAVA_HOME"] = str(java().resolve().parents[1])
+        environment["JAVA_HOME"] = str(java_home())
         if SYSTEM_TRUST_STORE.exists():  # conda's Java does not know the authorities that this machine trusts
             environment.setdefault("MAVEN_OPTS", f"-Djavax.net.ssl.trustStore={SYSTEM_TRUST_STORE}")
     maven = shutil.which("mvn") or conda_program("maven", "mvn")
-    options = ["--batch-mode", "--quiet", f"-Dkafka.version={KAFKA_VERSION}", "-DoutputDirectory=jars"]
-    done = subprocess.run([maven, *options, COPY_JARS], cwd=folder, env=environment, capture_output=True, text=True)
+    command = [maven, "--batch-mode", "--quiet", *options, f"{DEPENDENCY_PLUGIN}:{goal}"]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         cause = (done.stdout + done.stderr).strip()[:500]
-        raise Unavailable(f"Maven could not download what {pom} lists: {cause}")
+        raise Unavailable(f"Maven could not download {wanted}: {cause}")

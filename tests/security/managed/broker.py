@@ -16,10 +16,11 @@ _LOGIN = f'{_OAUTH}.OAuthBearerLoginModule required unsecuredLoginStringClaim_su
 class ManagedKafka(SecuredKafka):
     listeners = (("OAUTH", "SASL_SSL"), ("IAM", "SASL_SSL"))
 
-    def __init__(self, folder: Path, certificates: Path) -> None:
+    def __init__(self, folder: Path, certificates: Path, token_keys: str | None = None) -> None:
+        """`token_keys` is the key set that tokens are checked with, by default that of the simulated provider."""
         super().__init__(folder, certificates)
         keys, sources = self.folder / "jwks.json", Path(__file__).parent.glob("*.java")
-        keys.write_text(public_keys())
+        keys.write_text(token_keys or public_keys())
         compiler = [java(), "--module", "jdk.compiler/com.sun.tools.javac.Main", "-proc:none"]
         jars = ":".join(map(str, Path(kafka_classpath()).parent.glob("kafka-clients-*.jar")))
         subprocess.run([*compiler, "-classpath", jars, "-d", self.folder, *sources], check=True)
