@@ -48,7 +48,7 @@ class Assignment:
     def __init__(self, context: WorkerContext, partitions: Partitions, fail: Fail, start_over: Partitions) -> None:
         self.partitions = sorted(partitions)
         self.rewound: set[TopicPartition] = set()
-        self.workload = Workload(context.concurrency, fail)
+        self.workload = Workload(context.concurrency, context.delivery.outage, fail)
         self._context = context
         self._fail = fail
         self._checkpointer = Checkpointer(
@@ -110,7 +110,8 @@ class Assignment:
         for topic, of_topic in groupby(self.partitions, key=lambda tp: tp.topic):
             log.info("Working on partitions %s of %s.", [tp.partition for tp in of_topic], topic)
         while True:
-            records = await consumer.fetch(await self.workload.partitions_with_room(self.partitions), _FETCH_SECONDS)
+            with_room = await self.workload.partitions_with_room(self.partitions)
+            records = await consumer.fetch(with_room, _FETCH_SECONDS, self.workload.fetch_size)
             for message in self._track(records):
                 await self._context.agent_input.push(message)
 

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from aiokafka import TopicPartition
 
+from streamproc.outage import Outage
 from streamproc.quality.counts import Mark
 from streamproc.stream.messages import Incoming
 from streamproc.tasks import cancel_and_wait
@@ -17,6 +18,9 @@ MAX_RECORDS_HELD = 10_000
 MAX_BYTES_HELD = 48 << 20
 _MOST_WAITING_FOR_A_SLOT = 128
 """So that a record is ready when a call slot comes free. Each takes as much memory as half a call."""
+_RECORDS_PER_FETCH = 64
+_OVERDUE_SECONDS = 0.5
+"""A healthy broker confirms a write well within this time, also when the write has to wait for a transaction's end."""
 _QUIET_SECONDS = 0.1
 
 Fail = Callable[[BaseException], None]
@@ -26,7 +30,9 @@ _Task = asyncio.Task[None]
 
 
 class Workload:
-    def __init__(self, concurrency: int, fail: Fail) -> None:
+    def __init__(self, concurrency: int, write_outage: Outage, fail: Fail) -> None:
+        self._concurrency = concurrency
+        self._write_outage = write_outage
         self._fail = fail
         self._max_extracting = concurrency + min(concurrency, _MOST_WAITING_FOR_A_SLOT)
         self._max_records = max(MAX_RECORDS_HELD, 3 * concurrency)
@@ -35,8 +41,14 @@ class Workload:
         self._bytes: Counter[TopicPartition] = Counter()
         self._room_made = asyncio.Event()
         self._tasks: set[_Task] = set()
-        self._writing: set[_Task] = set()
+        self._writing: dict[_Task, float] = {}
+        """When each task got its turn to write, the earliest first."""
         self._last_of_key: dict[tuple[TopicPartition, bytes], _Task] = {}
+
+    @property
+    def fetch_size(self) -> int:
+        """The most records to fetch at once. While writes are backed up, a whole batch would overrun the bound."""
+        return 1 if self._writes_are_backed_up() else _RECORDS_PER_FETCH
 
     def reserve(self, message: Incoming) -> None:
         """Counts a message from the moment it is fetched, so the queue before the agent is bounded too."""
@@ -64,7 +76,7 @@ class Workload:
                 if previous is not None:
                     await asyncio.shield(previous)
                 previous = None  # or each task of a busy key would keep all earlier ones in memory
-                self._writing.add(task)
+                self._writing[task] = asyncio.get_running_loop().time()
 
         async def run() -> None:
             finish(await process(message, wait_for_turn))
@@ -76,7 +88,7 @@ class Workload:
 
         def done(_: _Task) -> None:
             self._tasks.discard(task)
-            self._writing.discard(task)
+            self._writing.pop(task, None)
             if not task.cancelled() and (error := task.exception()):
                 self._fail(error)  # the task stays last of its key, so nothing overtakes it
             elif key and self._last_of_key.get(key) is task:
@@ -96,13 +108,30 @@ class Workload:
 
     async def close(self, seconds: float) -> None:
         """Gives writes that have begun so long to be confirmed, and leaves all else to the next owner."""
-        await cancel_and_wait(self._tasks - self._writing)
+        await cancel_and_wait(self._tasks - self._writing.keys())
         if self._writing:
-            await asyncio.wait(self._writing, timeout=seconds)
+            await asyncio.wait([*self._writing], timeout=seconds)
         await cancel_and_wait(self._tasks)
 
     def _with_room(self, partitions: list[TopicPartition]) -> list[TopicPartition]:
         if self._extracting >= self._max_extracting:
             return []
-        records, size = self._max_records / len(partitions), MAX_BYTES_HELD / len(partitions)
+        # An answer that cannot be written lives only in the cache, and is paid for again if the cache is lost. So
+        # while writes are backed up, a partition holds only its share of the call slots. One that can still write
+        # goes on at that pace, and the others pause.
+        most_records = self._concurrency if self._writes_are_backed_up() else self._max_records
+        records, size = most_records / len(partitions), MAX_BYTES_HELD / len(partitions)
         return [p for p in partitions if self._records[p] < records and self._bytes[p] < size]
+
+    def _writes_are_backed_up(self) -> bool:
+        """Writing is known to fail, or a write is overdue and as many answers wait as there are call slots.
+
+        Neither sign is enough by itself. Many answers also wait behind a slow record of their key, and a distant
+        broker may be slow and still keep up with the model.
+        """
+        if self._write_outage.reason:
+            return True
+        if not self._writing or self._records.total() - self._extracting < self._concurrency:
+            return False
+        oldest_began_at = next(iter(self._writing.values()))
+        return asyncio.get_running_loop().time() - oldest_began_at > _OVERDUE_SECONDS

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from aiokafka import TopicPartition
 
+from streamproc.outage import Outage
 from streamproc.stream.messages import Incoming
 from streamproc.stream.offsets import OffsetRanges
 
@@ -20,6 +21,8 @@ class Consumer:
         self.logs = defaultdict(list)
         self.commits, self.positions = {}, {}
         self.error = None
+        self.is_prefetching = False
+        """If so, a fetch returns at once while there is a backlog."""
 
     def append(self, tp, *keys):
         for key in keys:
@@ -43,10 +46,17 @@ class Consumer:
     def position(self, tp):
         return self.positions[tp]
 
-    async def fetch(self, partitions, seconds):
-        await asyncio.sleep(seconds)
-        records = [record for tp in partitions for record in self.logs[tp][self.positions[tp] :]]
-        self.positions |= {tp: len(self.logs[tp]) for tp in partitions}
+    async def fetch(self, partitions, seconds, max_records):
+        def unread():
+            return [record for tp in partitions for record in self.logs[tp][self.positions[tp] :][:max_records]]
+
+        if not (self.is_prefetching and unread()):
+            await asyncio.sleep(seconds)
+        records = unread()[:max_records]
+        for tp in partitions:
+            self.positions[tp] = min(self.positions[tp], len(self.logs[tp]))
+        for record in records:
+            self.positions[TopicPartition(record.topic, record.partition)] = record.offset + 1
         return records
 
     async def end_offsets(self, partitions):
@@ -59,6 +69,7 @@ class Store:
     commits_offsets = False
 
     def __init__(self):
+        self.outage = Outage("Writing to Kafka")
         self.finished = defaultdict(OffsetRanges)
         self.claims, self.saves, self.counted, self.seconds_to_confirm = 0, [], 0, 0
 

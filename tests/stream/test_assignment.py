@@ -4,6 +4,7 @@ import asyncio
 import gc
 import weakref
 
+import pytest
 from aiokafka import errors
 
 from streamproc.outage import Outage
@@ -17,10 +18,10 @@ from tests.support.virtual_time import clock, elapsed, in_virtual_time
 class Bench:
     """Also stands for Faust: it passes each message to the listener at once, or queues it."""
 
-    def __init__(self):
+    def __init__(self, concurrency=8):
         self.consumer, self.store, self.steps, self.lease = Consumer(), Store(), Steps(), Lease(10, clock)
         self.failures, self.queue = [], None
-        context = WorkerContext(self.consumer, self, self.store, self.store, self.lease, Outage("Kafka"), concurrency=8)
+        context = WorkerContext(self.consumer, self, self.store, self.store, self.lease, Outage("Kafka"), concurrency)
         self.listener = RebalanceListener(context, self.failures.append)
 
     async def open(self):
@@ -135,6 +136,64 @@ async def test_draining_fetches_no_more_and_writes_the_answers_in_flight():
     bench.consumer.append(A0, b"late")
     await bench.listener.drain(lambda: asyncio.sleep(5))
     assert (bench.steps.written, bench.consumer.offsets()[A0]) == ([(A0, 0), (A0, 1)], 2)
+
+
+def with_backlog(*, keys=None, model_seconds=2, write_seconds=(0, 0)):
+    """Each of two partitions has 3,000 records, and its own time for a write."""
+    bench = Bench(concurrency=64)
+    bench.consumer.is_prefetching = True
+    call_slots = asyncio.Semaphore(64)
+    bench.answered, bench.written = [], []
+
+    async def steps(message, wait_for_turn):
+        async with call_slots:
+            await asyncio.sleep(model_seconds)
+        bench.answered.append(message.tp)
+        await wait_for_turn()
+        await asyncio.sleep(write_seconds[message.tp == B0])
+        bench.written.append(message.tp)
+        return []
+
+    bench.steps = steps
+    for tp in (A0, B0):
+        bench.consumer.append(tp, *(b"%d" % (number % keys) if keys else None for number in range(3000)))
+    return bench
+
+
+@pytest.mark.parametrize("keys", [None, 3], ids=["no keys", "few keys"])
+@in_virtual_time
+async def test_no_more_answers_are_bought_while_no_write_is_confirmed(keys):
+    bench = with_backlog(keys=keys, write_seconds=(1000, 1000))
+    await bench.work(200)
+    assert 64 <= len(bench.answered) <= 5 * 64
+    await bench.listener.on_partitions_revoked()
+
+
+@in_virtual_time
+async def test_an_assignment_that_begins_in_an_outage_buys_one_round_of_answers():
+    bench = with_backlog(write_seconds=(1000, 1000))
+    bench.store.outage.report("no write is confirmed")
+    await bench.work(200)
+    assert len(bench.answered) == 64
+    await bench.listener.on_partitions_revoked()
+
+
+@in_virtual_time
+async def test_a_partition_that_can_write_goes_on_beside_one_that_cannot():
+    bench = with_backlog(write_seconds=(1000, 0))
+    await bench.work(300)
+    assert bench.answered.count(A0) <= 5 * 64
+    assert bench.written.count(B0) == 3000
+    await bench.listener.on_partitions_revoked()
+
+
+@pytest.mark.parametrize(("model_seconds", "write_seconds"), [(2, 0.02), (2, 1.5), (0.05, 0.3)])
+@in_virtual_time
+async def test_a_broker_that_keeps_up_leaves_every_call_slot_busy(model_seconds, write_seconds):
+    bench = with_backlog(model_seconds=model_seconds, write_seconds=(write_seconds, write_seconds))
+    await bench.work(40.5 * model_seconds)
+    assert len(bench.answered) == 40 * 64
+    await bench.listener.on_partitions_revoked()
 
 
 @in_virtual_time

@@ -32,6 +32,23 @@ def test_a_broker_restart(project, provider, topics, kafka, redis_url, delivery)
     assert "Traceback" not in worker.log()
 
 
+@BOTH_DELIVERIES
+def test_a_worker_stops_buying_answers_that_it_cannot_write(project, provider, topics, delivery):
+    provider.latency = 0.2
+    project.configure(provider, provider={"max_concurrency": 32}, kafka=topics.settings | {"delivery": delivery})
+    worker = project.start_worker().wait_ready()
+    topics.delete(topics.output_topic)
+    topics.send(records(1000, keys=200))
+    wait_until_it_says(worker, "Writing to Kafka is unavailable")
+    # The worker buys for half a second at 160 calls a second, and then finishes the 160 records that it may hold.
+    assert len(provider.calls) <= 80 + 160 + 32
+    topics.create(topics.output_topic, 2)
+
+    topics.wait_for(1000, 120)
+    assert_nothing_lost_or_reordered(topics, 1000, delivery)
+    assert len(provider.calls) == 1000
+
+
 def test_a_redis_restart_with_its_data_gone(project, provider, topics, redis_server):
     provider.latency = 0.2
     project.configure(provider, provider={"max_concurrency": 16}, kafka=topics.settings, redis_url=redis_server.url)

@@ -14,7 +14,6 @@ from streamproc.stream.settings import StreamSettings
 
 Partitions = Collection[TopicPartition]
 
-_RECORDS_PER_FETCH = 64
 _FETCH_BYTES_PER_PARTITION = 256 << 10
 _FETCH_BYTES = 8 << 20
 _METADATA_SECONDS = 5
@@ -99,10 +98,10 @@ class GroupConsumer:
         if self._state(tp):  # else the subscription has just changed, and all partitions are about to be revoked
             self._consumer.seek(tp, offset)
 
-    async def fetch(self, partitions: list[TopicPartition], seconds: float) -> list[Any]:
+    async def fetch(self, partitions: list[TopicPartition], seconds: float, max_records: int) -> list[Any]:
         assert partitions, "aiokafka reads no partitions as all partitions"
         try:
-            return await poll(self._consumer, partitions, seconds, _RECORDS_PER_FETCH)
+            return await poll(self._consumer, partitions, seconds, max_records)
         except UnicodeDecodeError:
             offsets = ", ".join(f"{tp.topic}-{tp.partition} at {self.position(tp)}" for tp in partitions)
             raise ServiceError(
