@@ -80,7 +80,7 @@ class Connection:
         await self._providers[0].probe(request, self._budget.meter)
 
     async def eviction_warning(self) -> str | None:
-        return await self._stores.redis.eviction_warning() if self._stores.redis else None
+        return await self._stores.check_eviction()
 
     async def shutdown_date(self) -> str | None:
         return await self._providers[0].endpoint.shutdown_date()
@@ -111,6 +111,8 @@ async def connect(
     quotas = {name: quota_id(one) for name, one in named.items()}  # first, so that a missing key costs no start-up
     async with AsyncExitStack() as stack:
         stores = await stack.enter_async_context(open_stores(settings, patience))
+        if settings.daily_cap_usd:
+            await stores.check_eviction()
         budget = Budget(stores.ledger, named.values(), settings.daily_cap_usd, patience)
         providers = []
         for name, one in named.items():

@@ -63,7 +63,7 @@ async def _check_redis(pipeline: Pipeline) -> list[CheckResult]:
         async with open_stores(StoreSettings.of(pipeline), patience=0) as stores:
             if not (redis := stores.redis):
                 return []
-            refusal, warning = await redis.why_no_writes(), await redis.eviction_warning()
+            refusal, warning = await redis.why_no_writes(), await stores.check_eviction()
     except ServiceError as error:
         return [CheckResult(Severity.FAILED, str(error))]
     if refusal:

@@ -1,12 +1,16 @@
 """Real Redis servers as a cluster, behind Sentinel, and as a primary with a replica."""
 
 import asyncio
+import socket
 from contextlib import ExitStack
 
 import pytest
 import redis
+import trustme
 
 from streamproc import ConfigError, ServiceError
+from streamproc.llm.stores.redis_connection import RedisConnection
+from streamproc.llm.stores.redis_stores import RedisCacheStore, RedisLedgerStore
 from tests.llm.clients import ask, until
 from tests.support.ports import free_port
 from tests.support.servers import RedisServer
@@ -83,6 +87,74 @@ async def assert_survives(failover, client, provider):
 async def test_a_cluster_spreads_the_cache_and_survives_the_loss_of_its_seed(cluster, open_client, provider):
     await assert_survives(cluster[0].stop, await open_client(cluster[0].url), provider)
     assert all(command(node, "DBSIZE") > RECORDS / 6 for node in cluster[1:])
+
+
+async def assert_answers_and_caches(client, provider):
+    for _ in range(2):
+        replies = await asyncio.gather(*(ask(client, f"REF-{number}") for number in range(40)))
+        assert [reply.content for reply in replies] == [f'{{"ref": "REF-{number}"}}' for number in range(40)]
+    assert len(provider.calls) == 40
+
+
+def start_one_shard(start, *settings):
+    node = start("--cluster-enabled", "yes", "--cluster-port", free_port(), *settings)
+    command(node, "CLUSTER", "ADDSLOTSRANGE", 0, 16_383)
+    wait_until(lambda: "cluster_state:ok" in command(node, "CLUSTER", "INFO"), 60, "the cluster")
+    return node
+
+
+@pytest.mark.parametrize("hidden", [("-cluster", "-info"), ("-cluster",)], ids=["silent", "says-cluster"])
+async def test_shards_behind_one_address_are_sent_one_key_at_a_time(start, open_client, provider, caplog, hidden):
+    """Azure Managed Redis with the Enterprise policy blocks CLUSTER, and refuses scripts across slots."""
+    node = start_one_shard(start)
+    command(node, "ACL", "SETUSER", "default", *hidden)
+    await assert_answers_and_caches(await open_client(node.url), provider)
+    connection = RedisConnection(node.url, patience=0)
+    assert await RedisLedgerStore(connection, "cats").add("monday", {"usd": 1}, {}) == {"usd": 1}
+    await connection.close()
+    assert "unavailable" not in caplog.text
+
+
+async def test_a_cluster_is_recognised_without_info(cluster, open_client, provider):
+    for node in cluster:
+        command(node, "ACL", "SETUSER", "default", "-info")
+    await assert_answers_and_caches(await open_client(cluster[0].url), provider)
+
+
+async def test_a_cluster_that_lists_ip_addresses_is_verified_by_its_name(
+    start, open_client, provider, tmp_path, monkeypatch
+):
+    """Azure Managed Redis with the OSS policy does that, and its certificate holds no IP address."""
+    look_up = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **options: look_up("127.0.0.1", *rest, **options))
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(trusted := tmp_path / "ca.pem")
+    authority.issue_cert("cache.test").private_key_and_cert_chain_pem.write_to_path(own := tmp_path / "server.pem")
+    files = ("--tls-cert-file", own, "--tls-key-file", own, "--tls-ca-cert-file", trusted)
+    tls = ("--tls-port", port, "--tls-auth-clients", "no", "--tls-cluster", "yes", *files)
+    start_one_shard(start, *tls, "--cluster-announce-ip", "127.0.0.1")
+    await assert_answers_and_caches(await open_client(f"rediss://cache.test:{port}?ssl_ca_certs={trusted}"), provider)
+
+
+async def test_a_command_that_is_refused_for_good_ends_a_run_though_others_succeed(start):
+    server = start()
+    command(server, "ACL", "SETUSER", "default", "resetkeys", "~*:probe*", "~*:condition:*")
+    connection = RedisConnection(server.url, patience=1)
+    refused = asyncio.create_task(RedisCacheStore(connection).get(["a"]))
+    async with asyncio.timeout(30):
+        while not refused.done():
+            await RedisLedgerStore(connection, "cats").health()
+    with pytest.raises(ServiceError, match=r"(?i)no permissions"):
+        await refused
+    await connection.close()
+
+
+async def test_a_user_that_may_run_no_scripts_is_found_out_by_the_trial_write(start):
+    server = start()
+    command(server, "ACL", "SETUSER", "default", "-@scripting")
+    connection = RedisConnection(server.url, patience=0)
+    assert "'eval'" in await connection.why_no_writes()
+    await connection.close()
 
 
 async def test_sentinel_names_the_new_primary(start, open_client, provider):

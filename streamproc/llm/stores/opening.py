@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from streamproc.config.settings import StoreSettings
+from streamproc.errors import ConfigError, ServiceError
 from streamproc.extras import require_extra
 from streamproc.llm.stores.file_stores import FileCacheStore, FileLedgerStore
 from streamproc.llm.stores.interface import BucketStore, CacheStore, LedgerStore
+from streamproc.llm.stores.ledger_copy import LedgerWithCopy
 from streamproc.llm.stores.memory_bucket import MemoryBucketStore
 from streamproc.llm.stores.redis_bucket import RedisBucketStore
 from streamproc.llm.stores.redis_connection import RedisConnection
@@ -59,9 +61,34 @@ class Stores:
 
     @cached_property
     def ledger(self) -> LedgerStore:
-        if self.redis:
-            return RedisLedgerStore(self.redis, self.settings.name)
-        store = FileLedgerStore(self.settings.state_dir / "ledger.sqlite3", self.settings.name)
+        name = self.settings.name
+        if not self.redis:
+            return self._ledger_file("ledger.sqlite3", name)
+        shared = RedisLedgerStore(self.redis, name)
+        if not self.settings.daily_cap_usd:
+            return shared
+        try:
+            return LedgerWithCopy(shared, self._ledger_file("ledger-copy.sqlite3", f"{name}@{self.redis.address}"))
+        except ConfigError:  # With Redis, a worker needs no state_dir that it can write to.
+            return shared
+
+    async def check_eviction(self) -> str | None:
+        """Raise ServiceError if Redis may evict the spend under a daily cap. Return a warning if it may evict answers.
+
+        The ledger's keys never expire, so the `volatile-*` policies leave them alone.
+        """
+        if not self.redis or not (policy := await self.redis.eviction_policy()):
+            return None
+        found = f"{self.redis.outage.service} has maxmemory-policy {policy}"
+        if self.settings.daily_cap_usd and not policy.startswith("volatile-"):
+            raise ServiceError(
+                f"{found}. When it is full it may drop the day's spend, so spending.daily_cap_usd cannot be kept. "
+                "Set the policy to noeviction or volatile-lru"
+            )
+        return f"{found}. When it is full it drops cached answers, which are then paid for again. Set noeviction"
+
+    def _ledger_file(self, file_name: str, pipeline: str) -> FileLedgerStore:
+        store = FileLedgerStore(self.settings.state_dir / file_name, pipeline)
         self._stack.push_async_callback(store.close)
         return store
 

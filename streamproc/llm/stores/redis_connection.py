@@ -5,21 +5,23 @@ import hashlib
 import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 import redis
 from redis.asyncio import RedisCluster
-from redis.exceptions import NoScriptError, OutOfMemoryError, RedisClusterException
+from redis.exceptions import MovedError, NoScriptError, OutOfMemoryError, RedisClusterException
 
 from streamproc.errors import ServiceError, UnreachableError
-from streamproc.llm.stores.redis_topology import Client, Topology, ping
+from streamproc.llm.stores.redis_topology import KEY_PREFIX as KEY_PREFIX
+from streamproc.llm.stores.redis_topology import Client, Topology, is_cross_slot, ping
 from streamproc.outage import Outage, backoff
 
-KEY_PREFIX = "streamproc:v1"
 _TIMEOUT_SECONDS = 5
 _CALM_SECONDS = 5
 """A Redis at its limit takes a write whenever some key has just expired, so one success proves nothing."""
 _PROBE_KEY = f"{KEY_PREFIX}:probe"
+_PROBE = "redis.call('SET', KEYS[1], 1, 'PX', 1000)"
 _FULL = "it is full. Raise its maxmemory. It need not hold new answers: see cache.store: database"
 _PLACE_IN_A_SCRIPT = re.compile(r" script: \w+, on @user_script.*|^Error running script.*@user_script: ?\d+: -?")
 """As Redis 7 and Redis 6 word it."""
@@ -32,6 +34,18 @@ BatchScript = Callable[[Sequence[str], Arguments, Arguments], Awaitable[list[Any
 """Takes the keys, the arguments for all of them, and none or one value for each."""
 
 
+@cache
+def _digest_of(source: str) -> str:
+    return hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+async def _run_script(client: Any, source: str, keys: Sequence[str], arguments: Arguments) -> Any:
+    try:
+        return await client.evalsha(_digest_of(source), len(keys), *keys, *arguments)
+    except NoScriptError:
+        return await client.eval(source, len(keys), *keys, *arguments)
+
+
 class RedisConnection:
     def __init__(self, url: str, patience: float) -> None:
         self._topology = Topology(url, _TIMEOUT_SECONDS)
@@ -39,7 +53,8 @@ class RedisConnection:
         self._connecting = asyncio.Lock()
         self._refused_at: float | None = None
         """When it last answered with an error, until it has taken a write again."""
-        self.outage = Outage(f"Redis at {self._topology.address}", patience)
+        self.address = self._topology.address
+        self.outage = Outage(f"Redis at {self.address}", patience)
 
     async def check(self) -> None:
         """At start-up a wrong address or password is an error, not an outage."""
@@ -53,41 +68,30 @@ class RedisConnection:
             raise UnreachableError(message, self.outage.service) from None
 
     async def why_no_writes(self) -> str | None:
-        """Tries one."""
+        """Try a write, and return why it failed. The write is a script, because all real writes are scripts."""
         try:
-            await (await self._connected()).set(_PROBE_KEY, 1, px=1000)
+            await (await self._connected()).execute_command("EVAL", _PROBE, 1, _PROBE_KEY)
         except _ERRORS as error:
             return self._describe(error)
         return None
 
-    async def eviction_warning(self) -> str | None:
-        """None too if the server does not let its settings be read."""
+    async def eviction_policy(self) -> str | None:
+        """The policy by which the server drops keys when it is full. None if it drops none, or does not tell."""
         try:
             info = await (await self._connected()).info("memory")
         except _ERRORS:
             return None
-        if not info.get("maxmemory") or (policy := info.get("maxmemory_policy", "noeviction")) == "noeviction":
-            return None
-        return (
-            f"{self.outage.service} has maxmemory-policy {policy}. When it is full, it drops paid answers, the rate "
-            "limit's state and perhaps the day's spend without a word. Set noeviction"
-        )
+        # A managed service may leave `maxmemory` out, though it has a limit. Only 0 means that there is none.
+        policy = str(info.get("maxmemory_policy", "noeviction"))
+        return None if policy == "noeviction" or info.get("maxmemory") == 0 else policy
 
     async def close(self) -> None:
         if self._client:
             await self._client.aclose()
 
     def script(self, source: str) -> Script:
-        """In a cluster, all of its keys must be in one slot."""
-        digest = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
-
-        async def run(client: Any, keys: Sequence[str], arguments: Arguments) -> Any:
-            try:
-                return await client.evalsha(digest, len(keys), *keys, *arguments)
-            except NoScriptError:
-                return await client.eval(source, len(keys), *keys, *arguments)
-
-        return lambda keys, arguments: self._retrying(lambda client: run(client, keys, arguments))
+        """All keys of the script must be in one hash slot, because the server may be sharded."""
+        return lambda keys, arguments: self._retrying(lambda client: _run_script(client, source, keys, arguments))
 
     def script_for_each(self, body: str) -> BatchScript:
         """Runs `body` with each `key` and its `value`, in one round trip to each server. It must be safe to repeat."""
@@ -96,23 +100,20 @@ class RedisConnection:
         local found = {{}}
         for i, key in ipairs(KEYS) do found[i] = one(key, ARGV[#ARGV - #KEYS + i]) or false end
         return found"""
-        whole = self.script(source)
 
-        async def run(keys: Sequence[str], arguments: Arguments, values: Arguments) -> list[Any]:
-            async def key_by_key(cluster: Client) -> list[Any]:
-                pipeline = cluster.pipeline()
-                for place, key in enumerate(keys):
-                    pipeline.execute_command("EVAL", source, 1, key, *arguments, *values[place : place + 1])
-                return [found for [found] in await pipeline.execute()]
+        async def run(client: Any, keys: Sequence[str], arguments: Arguments, values: Arguments) -> list[Any]:
+            if not self._topology.is_sharded:
+                return list(await _run_script(client, source, keys, [*arguments, *values]))
+            # A transaction, like a script, would need all keys in one slot.
+            pipeline = client.pipeline(transaction=False)
+            for place, key in enumerate(keys):
+                pipeline.execute_command("EVAL", source, 1, key, *arguments, *values[place : place + 1])
+            return [found for [found] in await pipeline.execute()]
 
-            if isinstance(self._client, RedisCluster):  # known since `check`, and never forgotten
-                return await self._retrying(key_by_key)
-            return list(await whole(keys, [*arguments, *values]))
-
-        return run
+        return lambda keys, arguments, values: self._retrying(lambda client: run(client, keys, arguments, values))
 
     async def _retrying(self, command: Callable[[Client], Awaitable[_T]]) -> _T:
-        failures = 0
+        failures, first_failed_at = 0, None
         while True:
             client = None
             try:
@@ -121,7 +122,11 @@ class RedisConnection:
                 self._forget(client, error)
                 if isinstance(error, redis.ResponseError):
                     self._refused_at = time.monotonic()
-                self.outage.report(self._describe(error))
+                self.outage.report(reason := self._describe(error))
+                # Other commands that succeed end the outage, so it alone would let this one be refused for good.
+                first_failed_at = first_failed_at or time.monotonic()
+                if time.monotonic() - first_failed_at >= self.outage.patience:
+                    raise ServiceError(f"{self.outage.service} keeps refusing a command: {reason}") from None
             else:
                 if self.outage.reason:
                     await self._end_outage_if_writable()
@@ -148,9 +153,15 @@ class RedisConnection:
             return self._client
 
     def _forget(self, client: Client | None, error: Exception) -> None:
-        """The primary may be another server by now. A cluster's client finds that out by itself."""
+        """Connect anew if the server may have moved or been sharded. A cluster's client finds that out by itself."""
         may_have_moved = isinstance(error, redis.ReadOnlyError) or not isinstance(error, redis.ResponseError)
-        if client and client is self._client and may_have_moved and not isinstance(client, RedisCluster):
+        was_sharded = isinstance(error, MovedError) or is_cross_slot(error)
+        if (
+            client
+            and client is self._client
+            and (may_have_moved or was_sharded)
+            and not isinstance(client, RedisCluster)
+        ):
             self._client = None
 
     def _diagnose(self, error: Exception) -> str:

@@ -1,6 +1,8 @@
 """From `redis_url` to a client that can write: of one server, of a cluster, or of the primary that Sentinel names."""
 
+import asyncio
 import os
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
@@ -9,11 +11,14 @@ from redis.asyncio import ConnectionPool, Redis, RedisCluster, Sentinel, SSLConn
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
+from redis.exceptions import ClusterCrossSlotError
 
 from streamproc.errors import ConfigError
 
 Client = Redis | RedisCluster
 
+KEY_PREFIX = "streamproc:v1"
+_KEYS_IN_TWO_SLOTS = (f"{KEY_PREFIX}:probe:a", f"{KEY_PREFIX}:probe:b")
 _SENTINEL_SUFFIX = "+sentinel"
 _SENTINEL_PORT = 26379
 _MALFORMED = (
@@ -31,9 +36,32 @@ async def ping(client: Client) -> None:
             raise
 
 
+def is_cross_slot(error: Exception) -> bool:
+    """Whether a server refused a command because its keys are in different hash slots."""
+    return isinstance(error, ClusterCrossSlotError) or "CROSSSLOT" in str(error)
+
+
+async def _is_sharded(server: Redis) -> bool:
+    """A sharded server need not say so in INFO, but it refuses a script whose keys are in two slots."""
+    try:
+        await server.eval("return 1", len(_KEYS_IN_TWO_SLOTS), *_KEYS_IN_TWO_SLOTS)
+    except redis.ResponseError as error:
+        return is_cross_slot(error)
+    return False
+
+
+async def _lists_its_slots(server: Redis) -> bool:
+    """A cluster tells its clients which node has which slots. A proxy in front of shards routes commands itself."""
+    with suppress(redis.ResponseError):
+        return bool(await server.execute_command("CLUSTER SLOTS"))  # type: ignore[no-untyped-call]
+    return False
+
+
 class Topology:
     def __init__(self, url: str, timeout: float) -> None:
         self._timeouts = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+        self.is_sharded = False
+        """Whether all keys of one script must be in one hash slot. `connect` finds that out."""
         self._sentinels: list[tuple[str, int]] = []
         self._sentinel_password: str | None = None
         try:
@@ -63,11 +91,27 @@ class Topology:
                 info = await server.info()
             except redis.ResponseError:  # an ACL may forbid it
                 info = {}
-        if info.get("cluster_enabled") or info.get("redis_mode") == "cluster":
-            return RedisCluster(**self._client_options(), require_full_coverage=False)
+            is_cluster = bool(info.get("cluster_enabled") or info.get("redis_mode") == "cluster")
+            self.is_sharded = is_cluster or await _is_sharded(server)
+            if self.is_sharded and await _lists_its_slots(server):
+                return await self._cluster()
         if info.get("role") == "slave":
             return self._server(str(info["master_host"]), info["master_port"])
         return self._server()
+
+    async def _cluster(self) -> RedisCluster:
+        """A cluster may list its nodes by IP address while its certificate has only its name, as on Azure.
+
+        A node at an address of the host in the URL is therefore called by that host's name.
+        """
+        name = self._options.get("host", "localhost")
+        own_addresses = {found[4][0] for found in await asyncio.get_running_loop().getaddrinfo(name, None)}
+
+        def by_name(node: tuple[str, int]) -> tuple[str, int]:
+            host, port = node
+            return (name if self.uses_tls and host in own_addresses else host), port
+
+        return RedisCluster(**self._client_options(), require_full_coverage=False, address_remap=by_name)
 
     def _server(self, host: str | None = None, port: int | None = None) -> Redis:
         options: dict[str, Any] = self._timeouts | self._options | ({"host": host, "port": port} if host else {})
