@@ -20,25 +20,43 @@ async def extract_in_order(
 ) -> AsyncGenerator[Extracted]:
     """Use it in `contextlib.aclosing`, so that an early exit cancels the rows under way.
 
-    `on_done` hears of each row when it ends, even if it must then wait for an earlier one.
+    `on_done` hears of each row when it ends, even if it must then wait for an earlier one. An error that is no
+    record's fault, such as an outage that has lasted too long, is raised at once, whichever row has met it.
     """
 
     async def extract(row: Row | BadRow) -> Extracted:
-        on_done(extracted := await _extract(core, row))
+        try:
+            on_done(extracted := await _extract(core, row))
+        except Exception as error:
+            if not failures:
+                failures.append(error)
+                for task in started:
+                    task.cancel()
+            raise
         return extracted
+
+    async def next_in_order() -> Extracted:
+        if not started[0].done():
+            await asyncio.wait([started[0]])
+        if failures and started[0].cancelled():
+            raise failures[0]
+        return started.popleft().result()
 
     room = asyncio.Semaphore(2 * core.model.provider.concurrency)
     most_held = max(_MOST_ROWS_BEHIND_A_SLOW_ONE, 4 * core.model.provider.concurrency)
     started: deque[asyncio.Task[Extracted]] = deque()
+    failures: list[Exception] = []
     try:
         for row in rows:
             await room.acquire()
+            if failures:
+                break
             started.append(asyncio.create_task(extract(row)))
             started[-1].add_done_callback(lambda _: room.release())
             while started and (started[0].done() or len(started) >= most_held):
-                yield await started.popleft()
+                yield await next_in_order()
         while started:
-            yield await started.popleft()
+            yield await next_in_order()
     finally:
         await cancel_and_wait(started)
 

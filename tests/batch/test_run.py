@@ -1,14 +1,20 @@
+import asyncio
 import json
 
 import pytest
 
-from streamproc import ConfigError, load_pipeline
+from streamproc import ConfigError, ServiceError, load_pipeline
+from streamproc.batch.in_order import extract_in_order
 from streamproc.batch.report import Report
 from streamproc.batch.run import check_paths, run_file
 from streamproc.config.settings import ExtractionSettings
-from streamproc.extraction.core import open_core
+from streamproc.extraction.core import ExtractionCore, open_core
+from streamproc.extraction.prompts import Prompts
 from streamproc.files.reading import RecordFile
+from streamproc.files.rows import Row
+from streamproc.llm.connection import connect
 from tests.support.product import API_KEY, REF_ONLY
+from tests.support.provider import api_error
 
 
 @pytest.fixture
@@ -131,3 +137,17 @@ async def test_only_a_list_can_be_unnested(run_nested, provider):
     with pytest.raises(ConfigError, match=r"which box is not\. The schema's lists: variants"):
         await run_nested(unnest="box")
     assert not provider.calls
+
+
+@pytest.mark.parametrize("row_count", [20, 1000], ids=["all-started", "more-to-start"])
+async def test_an_outage_ends_a_run_with_the_first_probe_after_its_patience(project, provider, monkeypatch, row_count):
+    monkeypatch.setenv("OPENAI_API_KEY", API_KEY)
+    provider.answer = lambda call: api_error(503)
+    provider.hold("REF-0")  # So the first row is never the one that probes.
+    settings = ExtractionSettings.of(load_pipeline(project.configure(provider, provider={"timeout_seconds": 600})))
+    rows = [Row(number, {"text": f"REF-{number}"}) for number in range(row_count)]
+    async with connect(settings.stores, settings.provider, patience=0.5) as connection:
+        core = ExtractionCore(settings, Prompts(settings), connection.model)
+        with pytest.raises(ServiceError, match="HTTP 503"):
+            await asyncio.wait_for(anext(extract_in_order(core, rows)), 60)
+        provider.release("REF-0")
