@@ -1,7 +1,7 @@
 """Fixtures for real servers, the simulated provider and the product, and the rule for skips."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.postgresql import PostgresqlServer, postgresql_server
 from tests.support.product import Project
 from tests.support.provider import SimulatedProvider
+from tests.support.proxies import LoopbackProxy
 from tests.support.servers import KafkaServer, RedisServer
 from tests.support.tools import Unavailable
 from tests.support.topics import Topics
@@ -64,6 +65,26 @@ def project(tmp_path) -> Iterator[Project]:
         yield project
     for process in project.processes:  # pytest shows this only for a test that failed
         print(f"==> {process.log_path} <==", *process.log().splitlines()[-LOG_LINES_SHOWN:], sep="\n")
+
+
+@pytest.fixture
+def proxy() -> Iterator[LoopbackProxy]:
+    """A proxy that asks for the login me:s3cret."""
+    with LoopbackProxy("me:s3cret") as server:
+        yield server
+
+
+@pytest.fixture
+def set_proxy(monkeypatch: pytest.MonkeyPatch) -> Callable[[str], None]:
+    """Sets a proxy for all addresses, in place of any that the machine has."""
+
+    def set_proxy(url: str) -> None:
+        for name in [name for name in os.environ if name.upper().endswith("_PROXY")]:
+            monkeypatch.delenv(name)
+        for name in ("HTTP_PROXY", "HTTPS_PROXY"):
+            monkeypatch.setenv(name, url)
+
+    return set_proxy
 
 
 @pytest.fixture

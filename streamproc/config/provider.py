@@ -67,6 +67,8 @@ class Price(Strict):
 
 
 class Provider(Strict):
+    NULL_IS_A_VALUE_OF = frozenset({"temperature"})
+
     kind: ProviderKind = ProviderKind.OPENAI
     model: EnvText = ""
     """For azure, the deployment. For local, a hub name or a GGUF file."""
@@ -84,7 +86,8 @@ class Provider(Strict):
     """Default: derived from the schema."""
     context_window: PositiveInt | None = None
     """Longer prompts fail before they are sent."""
-    temperature: float = Field(0, ge=0, le=2)
+    temperature: float | None = Field(0, ge=0, le=2)
+    """With null, none is sent, and the model uses its own."""
     reasoning_effort: str | None = None
     """Sent as given, such as none or low."""
     service_tier: str | None = None

@@ -1,5 +1,6 @@
 """Which optional parameters a server takes. It starts from the provider's kind and learns from refusals."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ _CAP_NAMES = ("max_tokens", "max_completion_tokens")
 _FORMATS = ("json_schema", "any_of", "json_object")
 _OPTIONAL = ("temperature", "prompt_cache_key")
 _NAMES_THE_FORMAT = re.compile(r"response_format|json_object|schema|does not match declared type", re.IGNORECASE)
+_NO_HOST_TAKES_THE_PARAMETERS = "No endpoints found that can handle the requested parameters"
 _ASKS_FOR_JSON: Message = {"role": "system", "content": "Answer in JSON."}
 
 
@@ -33,6 +35,17 @@ class Dialect:
         cap_names = _CAP_NAMES[::-1] if provider.kind is ProviderKind.AZURE else _CAP_NAMES
         is_claude = "claude" in provider.model.lower()
         return cls(cap_names, _FORMATS[1:] if is_claude else _FORMATS, refused=frozenset({"prompt_cache_key"}))
+
+    @classmethod
+    def from_stored(cls, stored: str) -> Self:
+        fields = json.loads(stored)
+        return cls(tuple(fields["cap_names"]), tuple(fields["formats"]), frozenset(fields["refused"]))
+
+    def to_stored(self) -> str:
+        return json.dumps({"cap_names": self.cap_names, "formats": self.formats, "refused": sorted(self.refused)})
+
+    def without(self, parameter: str) -> Self:
+        return replace(self, refused=self.refused | {parameter})
 
     def body(self, request: Request, provider: Provider) -> JsonObject:
         body: JsonObject = {"model": provider.model, "messages": _messages_of(request)}
@@ -62,11 +75,15 @@ class Dialect:
         """The dialect without the parameter that the rejection names, if it names one."""
         # A message may quote the record, so its words count only when the request held none.
         named = rejection.parameter or (rejection.reason if request.is_health_check else "")
+        if rejection.is_barred:
+            # OpenRouter's 404 names no parameter. The temperature is the only one that the user did not ask for.
+            may_help = _NO_HOST_TAKES_THE_PARAMETERS in named and "temperature" not in self.refused
+            return self.without("temperature") if may_help else None
         if self.cap_names[0] in named and len(self.cap_names) > 1 and "too large" not in rejection.reason:
             return replace(self, cap_names=self.cap_names[1:])
         for name in _OPTIONAL:
             if name in named and name not in self.refused:
-                return replace(self, refused=self.refused | {name})
+                return self.without(name)
         if self.formats and (form := request.response_format) and _NAMES_THE_FORMAT.search(named):
             refused = _format_of(form, self.formats[0])
             return replace(self, formats=tuple(name for name in self.formats if _format_of(form, name) != refused))
@@ -74,7 +91,7 @@ class Dialect:
 
 
 def _format_of(form: ResponseFormat, name: str) -> JsonObject:
-    return form.body if name == "json_schema" else form.with_any_of if name == "any_of" else {"type": "json_object"}
+    return form.body if name == "json_schema" else form.for_claude if name == "any_of" else {"type": "json_object"}
 
 
 def _messages_of(request: Request) -> Sequence[Mapping[str, object]]:

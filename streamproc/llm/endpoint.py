@@ -24,9 +24,12 @@ from streamproc.llm.rate_headers import allows_no_calls
 from streamproc.llm.redaction import without_record
 from streamproc.llm.responses import read_outcome
 from streamproc.llm.transport import CONNECT_SECONDS, Transport
+from streamproc.network import causes_of, check_httpx_environment, proxy_for, proxy_login_problem
 from streamproc.time_slices import time_slice
 
 log = logging.getLogger(__name__)
+
+_NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, httpx2.ConnectError, httpx2.ProxyError)
 
 
 class Response(NamedTuple):
@@ -50,14 +53,22 @@ class HttpEndpoint:
     def __init__(self, provider: Provider, local_url: str | None = None) -> None:
         self.provider = provider
         self.price = price_of(provider)
-        self._dialect = Dialect.usual_for(provider)
+        self.dialect = Dialect.usual_for(provider)
         self.key = api_key_of(provider)
         self._entra = EntraId() if provider.auth is Auth.ENTRA_ID else None
+        url, is_local = local_url or address_of(provider), provider.kind is ProviderKind.LOCAL
+        # A proxy cannot reach the local model's server, and must not see the records that are meant to stay here.
+        if not is_local:
+            check_httpx_environment()
+        self._proxy = None if is_local else proxy_for(url)
+        # The SDK's faster client is built on aiohttp, which would speak HTTP to a SOCKS proxy.
+        uses_socks = self._proxy is not None and self._proxy.is_socks
+        new_client = openai.DefaultAsyncHttpxClient if uses_socks else openai.DefaultAioHttpClient
         # `Reasking` limits the calls. The SDK's own limit of 1,000 would make the others wait, with their time running.
-        client = openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=2 * provider.concurrency + 100))
-        url = local_url or address_of(provider)
+        limits = httpx2.Limits(max_connections=2 * provider.concurrency + 100)
+        client = new_client(limits=limits, trust_env=not is_local)
         self.sdk = _new_sdk(provider, url, self._token if self._entra else self.key, client)
-        self._transport = Transport(self.sdk, client)
+        self._transport = Transport(self.sdk, client, has_proxy=self._proxy is not None)
 
     async def close(self) -> None:
         await self._transport.close()
@@ -79,7 +90,7 @@ class HttpEndpoint:
             return Response(fault)
         await time_slice()
         key = self.key
-        dialect = self._dialect
+        dialect = self.dialect
         try:
             # The SDK's own time-out is per read, so a trickling reply would never meet it.
             async with asyncio.timeout(self.provider.timeout):
@@ -97,10 +108,10 @@ class HttpEndpoint:
             outcome = OperatorFault(f"the account's plan allows no calls to this model ({outcome.reason})")
         if isinstance(outcome, OperatorFault):
             outcome = OperatorFault(without_record(outcome.reason, request))
-        if isinstance(outcome, Rejected) and not outcome.is_barred:
-            if dialect is self._dialect:
+        if isinstance(outcome, Rejected):
+            if dialect is self.dialect:
                 self._learn_from(outcome, request)
-            if dialect is not self._dialect:  # by this call, or by another in flight
+            if dialect is not self.dialect:  # by this call, or by another in flight
                 return Response(None, response.headers)
         return Response(self.priced(outcome, request), response.headers)
 
@@ -127,12 +138,16 @@ class HttpEndpoint:
         model = outcome.model if outcome.model and self.provider.kind is not ProviderKind.LOCAL else self.provider.model
         return replace(outcome, model=model, usage=usage, cost_usd=cost_of(usage, price))
 
-    def connection_fault(self, error: BaseException) -> ProviderFault:
-        causes, address = [error], self.sdk.base_url.netloc.decode()
-        while causes[-1].__cause__ is not None:
-            causes.append(causes[-1].__cause__)
+    def connection_fault(self, error: BaseException) -> ProviderFault | OperatorFault:
+        if self._proxy and (problem := proxy_login_problem(error)):
+            return OperatorFault(problem)
+        causes, address = causes_of(error), self.sdk.base_url.netloc.decode()
+        if self._proxy:
+            address += f" through the proxy {self._proxy.address} in {self._proxy.variable}"
         detail = f" ({root.strerror})" if isinstance(root := causes[-1], OSError) and root.strerror else ""
-        if any(isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError) for cause in causes):
+        if isinstance(root, aiohttp.ClientHttpProxyError):
+            detail = f" (the proxy answered HTTP {root.status})"
+        if any(isinstance(cause, _NO_CONNECTION) for cause in causes):
             return ProviderFault(f"no connection to {address}{detail}", no_api_there=True)
         return ProviderFault(f"the connection to {address} broke{detail}")
 
@@ -140,11 +155,11 @@ class HttpEndpoint:
         return self.key
 
     def _learn_from(self, rejection: Rejected, request: Request) -> None:
-        plainer = self._dialect.after(rejection, request) or self._dialect
-        if plainer.formats != self._dialect.formats and "any_of" not in plainer.formats:
+        plainer = self.dialect.after(rejection, request) or self.dialect
+        if plainer.formats != self.dialect.formats and "any_of" not in plainer.formats:
             reason = without_record(rejection.reason, request)
             log.warning("The provider refused the response format (%s). Using a plainer one.", reason)
-        self._dialect = plainer
+        self.dialect = plainer
 
 
 def _new_sdk(

@@ -52,7 +52,9 @@ def model_identity(provider: Provider, *, name_default_address: bool = True) -> 
     address = address_of(provider) if provider.base_url or name_default_address else ""
     tuning = [provider.reasoning_effort, json.dumps(provider.extra_body, sort_keys=True)]
     is_tuned = provider.reasoning_effort or provider.extra_body  # otherwise left out, which keeps earlier keys
-    return [provider.kind, address, provider.model, float(provider.temperature), *(tuning if is_tuned else ())]
+    # No temperature counts as 0. So does a refused one, and a pipeline keeps its answers when it stops sending that.
+    temperature = float(provider.temperature or 0)
+    return [provider.kind, address, provider.model, temperature, *(tuning if is_tuned else ())]
 
 
 def cache_key(provider: Provider, request: Request) -> str:

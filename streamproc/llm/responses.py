@@ -7,6 +7,7 @@ from typing import Any
 from streamproc.jsontext import JsonObject
 from streamproc.llm.messages import Reply, Usage
 from streamproc.llm.outcomes import OperatorFault, Outcome, ProviderFault, RateLimited, RecordFault, Rejected
+from streamproc.network import PROXY_LOGIN_REFUSED
 
 _LONGEST_MESSAGE = 300
 _SHORTEST_KEY = 8
@@ -15,8 +16,12 @@ _NO_CREDIT_CODE = re.compile(
     r"insufficient_quota|budget_exceeded|credit_balance|(spend|usage)_limit_(exceeded|reached)"
 )
 _NO_CREDIT_MESSAGE = re.compile(
-    r"budget (has been )?exceeded|(crossed|exceeded) ?budget|API usage limits|spend(ing)? (limit|cap)", re.IGNORECASE
+    r"budget (has been )?exceeded|(crossed|exceeded) ?budget|API usage limits|spend(ing)? (limit|cap)"
+    r"|credits? (are|is) (depleted|exhausted)|insufficient (balance|credit)|credit balance is too low",
+    re.IGNORECASE,
 )
+_LIMIT_OF_ZERO = re.compile(r"Quota exceeded for metric: \S+, limit: 0(?![\d.]\d)")
+"""Gemini says this of a model that the plan does not include. It comes after the part of the message that is quoted."""
 _TOO_LONG_CODES = frozenset({"context_length_exceeded", "exceed_context_size_error"})
 _TOO_LONG_MESSAGE = re.compile(r"maximum context length|prompt is too long|input token count.{0,20} exceeds")
 
@@ -99,6 +104,10 @@ def _read_error(status: int, body: JsonObject, key: str) -> Outcome:
         or (status == 429 and _NO_CREDIT_MESSAGE.search(message))
     ):
         return OperatorFault(f"the account has no credit or quota left ({said})")
+    if status == 429 and _LIMIT_OF_ZERO.search(str(details.get("message"))):
+        return OperatorFault(f"the account's plan allows no calls to this model ({said})")
+    if status == 407:
+        return OperatorFault(PROXY_LOGIN_REFUSED)
     if status == 401:  # the message quotes part of the key
         return OperatorFault("the API key was refused (HTTP 401)")
     if status == 403:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from http import HTTPStatus
 from typing import NamedTuple
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx2
@@ -50,11 +49,11 @@ class _Body(aiohttp.BytesPayload):
 class Transport:
     """Proxies and redirects are left to the SDK, which has rules for whom it shows the key."""
 
-    def __init__(self, sdk: openai.AsyncOpenAI, sdk_client: httpx2.AsyncClient) -> None:
+    def __init__(self, sdk: openai.AsyncOpenAI, sdk_client: httpx2.AsyncClient, *, has_proxy: bool) -> None:
         self._sdk = sdk
         sdk_client.event_hooks["request"].append(self._take_as_template)
-        proxies = getproxies().keys() & {sdk.base_url.scheme, "all"}
-        self._has_proxy = bool(proxies) and not proxy_bypass(sdk.base_url.netloc.decode())
+        self._has_proxy = has_proxy
+        self._trusts_environment = sdk_client.trust_env
         self._is_redirected = False
         self._template: _Template | None = None
         self._session: aiohttp.ClientSession | None = None
@@ -62,7 +61,7 @@ class Transport:
     async def post(self, encode: Callable[[], bytes], key: str) -> HttpResponse:
         """`key` is what the SDK would send now: a token changes. Raises the SDK's and aiohttp's connection errors."""
         if (template := self._template) and template.key == key and not (self._has_proxy or self._is_redirected):
-            self._session = session = self._session or _new_session()
+            self._session = session = self._session or _new_session(self._trusts_environment)
             call = session.post(template.url, data=_Body(encode()), headers=template.headers, allow_redirects=False)
             async with call as response:
                 if response.status not in _REDIRECTS:
@@ -94,8 +93,9 @@ class Transport:
             self._template = _Template(key, str(sent.url), headers)
 
 
-def _new_session() -> aiohttp.ClientSession:
+def _new_session(trusts_environment: bool) -> aiohttp.ClientSession:
     # No limit of connections, since `Reasking` limits the calls. The certificates are those that the SDK trusts.
-    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=httpx2.create_ssl_context())
+    certificates = httpx2.create_ssl_context(trust_env=trusts_environment)
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=certificates)
     timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS)
     return aiohttp.ClientSession(connector=connector, timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())

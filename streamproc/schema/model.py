@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     BaseModel,
@@ -46,10 +46,13 @@ class Strict(BaseModel):
         use_attribute_docstrings=True,
     )
 
+    NULL_IS_A_VALUE_OF: ClassVar[frozenset[str]] = frozenset()
+    """For all other keys, null means the default."""
+
     @model_validator(mode="before")
     @classmethod
     def _empty_key_means_default(cls, data: object) -> object:
-        known = cls.keys_in_file()
+        known = cls.keys_in_file().keys() - cls.NULL_IS_A_VALUE_OF
         if isinstance(data, dict):
             return {key: value for key, value in data.items() if value is not None or key not in known}
         return data

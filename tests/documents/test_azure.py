@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from streamproc import ServiceError
+from streamproc import ConfigError, ServiceError
 from tests.support.local_site import LocalSite
 from tests.support.pdfs import SCAN, pdf
 from tests.support.responses import raw
@@ -93,4 +93,21 @@ async def test_faults_of_the_file_and_of_the_key_are_told_apart(shelf, azure, mo
     assert "could not read the file: (InvalidContent) The file is corrupted" in (await shelf.add(SCANNED)).error
     monkeypatch.setenv("AZURE_DOCUMENT_INTELLIGENCE_KEY", "a-wrong-key")
     with pytest.raises(ServiceError, match="invalid subscription key"):
+        await shelf.add(SCANNED)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "error", "says"),
+    [("http", ServiceError, "proxy wants a login"), ("socks5", ConfigError, "socks5:// proxy, which .* cannot use")],
+)
+async def test_a_fault_of_the_proxy_is_named(shelf, azure, proxy, set_proxy, scheme, error, says):
+    set_proxy(f"{scheme}://{proxy.address}")
+    with pytest.raises(error, match=says):
+        await shelf.add(SCANNED)
+    assert (azure.visits, bool(proxy.protocols)) == ([], scheme == "http")
+
+
+async def test_an_error_page_is_not_blamed_on_the_file(shelf, azure):
+    azure.answer = lambda visit: raw(403, "<html>Blocked</html>")
+    with pytest.raises(ServiceError, match="error page"):
         await shelf.add(SCANNED)

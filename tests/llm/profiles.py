@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from tests.support.provider import Call, Response, api_error, completion, raw
+from tests.support.strict_mode import schema_nodes
 
 THINKING_TOKENS = 1500
 ANSWER_TOKENS = 20
@@ -48,11 +49,29 @@ def openai(call: Call, fits: bool) -> Response:
 
 
 def anthropic(call: Call, fits: bool) -> Response:
-    for field_schema in call.body["response_format"]["json_schema"]["schema"]["properties"].values():
-        if "enum" in field_schema and isinstance(field_schema["type"], list):
-            said = "output_format.schema: Invalid schema: Enum value 'red' does not match declared type"
-            return api_error(400, message=said)
+    if (asked := call.body.get("response_format")) and (fault := anthropic_format_fault(asked)):
+        return api_error(400, message=fault)
     return without_details(call, fits)
+
+
+def anthropic_format_fault(response_format: dict) -> str | None:
+    if response_format["type"] != "json_schema":
+        return "response_format.type: Input should be 'json_schema'"
+    if not response_format["json_schema"]["strict"]:
+        return "response_format.json_schema.strict: Input should be True"
+    nodes = [*schema_nodes(response_format["json_schema"]["schema"])]
+    if any("enum" in node and isinstance(node["type"], list) for node in nodes):
+        return "output_format.schema: Invalid schema: Enum value 'red' does not match declared type"
+    if (unions := sum("anyOf" in node or isinstance(node["type"], list) for node in nodes)) > 16:
+        return f"Schemas contains too many parameters with union types ({unions} parameters with type arrays or anyOf)."
+    return None
+
+
+def openrouter(call: Call, fits: bool) -> Response:
+    if "temperature" in call.body and call.body["provider"]["require_parameters"]:
+        said = "No endpoints found that can handle the requested parameters."
+        return raw(404, {"error": {"code": 404, "message": said}})
+    return with_details(call, fits)
 
 
 def groq(call: Call, fits: bool) -> Response:
@@ -82,6 +101,12 @@ class Profile:
 
 
 _TOO_LONG = "This model's maximum context length is 8192 tokens."
+_GEMINI_QUOTA = (
+    "You exceeded your current quota, please check your plan and billing details. For more information on this error, "
+    "head to: https://ai.google.dev/gemini-api/docs/rate-limits. To monitor your current usage, head to: "
+    "https://ai.dev/rate-limit. \n* Quota exceeded for metric: "
+    "generativelanguage.googleapis.com/generate_content_free_tier_requests, limit: {limit}, model: gemini-3.1-pro"
+)
 _ANTHROPIC_CAP = {"type": "rate_limit_error", "message": "", "details": {"error_code": "enforced_spend_limit_reached"}}
 PROFILES = {
     "OpenAI": Profile(
@@ -100,12 +125,17 @@ PROFILES = {
             raw(429, {"type": "error", "error": _ANTHROPIC_CAP}),
             api_error(429, message="You have reached your API usage limits.", type="rate_limit_error"),
             api_error(400, message="You have reached your specified API usage limits."),
+            api_error(400, message="Your credit balance is too low to access the Anthropic API."),
         ),
         {"context_length": api_error(400, message="prompt is too long: 250000 tokens > 200000 maximum")},
     ),
     "Gemini": Profile(
         in_the_total,
-        gemini_error(429, "RESOURCE_EXHAUSTED", "You exceeded your current quota."),
+        gemini_error(429, "RESOURCE_EXHAUSTED", _GEMINI_QUOTA.format(limit=15)),
+        (
+            gemini_error(429, "RESOURCE_EXHAUSTED", "Your prepayment credits are depleted. Please go to AI Studio."),
+            gemini_error(429, "RESOURCE_EXHAUSTED", _GEMINI_QUOTA.format(limit=0)),
+        ),
         bad_records={
             "content_filter": raw(200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}),
             "context_length": gemini_error(
@@ -122,7 +152,7 @@ PROFILES = {
         ("x-ratelimit-limit-req-minute", "x-ratelimit-limit-tokens-minute"),
     ),
     "OpenRouter": Profile(
-        with_details,
+        openrouter,
         no_credit=(raw(402, {"error": {"code": 402, "message": "Insufficient credits."}}),),
         bad_records={"rejected": raw(403, {"error": {"code": 403, "message": "Your input was flagged."}})},
         limit_headers=None,

@@ -7,6 +7,7 @@ import pytest
 from streamproc.config.provider import Provider
 from streamproc.errors import RecordError
 from streamproc.llm.dialect import Dialect
+from streamproc.llm.identity import cache_key
 from streamproc.llm.messages import Usage
 from tests.llm.clients import FORMAT, KEY, ask, first, request
 from tests.support.provider import api_error, completion
@@ -78,3 +79,9 @@ async def test_usage_includes_cached_tokens_and_the_wasted_first_try(open_client
     provider.answer = first(completion("{", "length", usage=usage), completion("{}", usage=usage))
     client = await open_client()
     assert (await ask(client)).usage == client._budget.meter.usage == Usage(100, 14, 60)
+
+
+async def test_a_temperature_of_null_is_not_sent_and_keeps_the_cache_key(open_client, provider):
+    await ask(await open_client(temperature=None))
+    assert "temperature" not in provider.calls[0].body
+    assert cache_key(Provider(model="m", temperature=None), request()) == cache_key(Provider(model="m"), request())

@@ -146,3 +146,22 @@ async def test_a_missing_extra_says_how_to_install_it(open_client, monkeypatch):
     with pytest.raises(ConfigError, match=r"pip install '\.\[azure\]'"):
         async with open_client():
             pass
+
+
+async def test_a_proxy_that_wants_a_login_is_named(open_client, proxy, set_proxy, monkeypatch):
+    monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
+    monkeypatch.setenv("AZURE_AUTHORITY_HOST", f"https://{proxy.address}")  # The proxy refuses before it connects.
+    for name in ("AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET"):
+        monkeypatch.setenv(name, "test")
+    set_proxy(f"http://{proxy.address}")
+    async with open_client() as client:
+        with pytest.raises(ServiceError, match="Entra ID cannot be reached: the proxy wants a login"):
+            await ask(client)
+
+
+async def test_a_socks_proxy_is_refused_and_not_spoken_to(open_client, proxy, set_proxy):
+    set_proxy(f"socks5://{proxy.address}")
+    with pytest.raises(ConfigError, match=r"socks5:// proxy, which Entra ID's client cannot use.*NO_PROXY"):
+        async with open_client():
+            pass
+    assert proxy.protocols == []

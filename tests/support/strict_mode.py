@@ -25,7 +25,7 @@ def format_faults(call: Call) -> Iterator[str]:
 def _schema_faults(root: Schema) -> Iterator[str]:
     if root.get("type") != "object":
         yield "the root must be an object"
-    nodes = list(_walk(root))
+    nodes = list(schema_nodes(root))
     for node in nodes:
         if node.get("type") == "object" or "properties" in node:
             yield from _object_faults(node)
@@ -46,7 +46,7 @@ def _object_faults(node: Schema) -> Iterator[str]:
         yield f"'required' and 'properties' differ in {sorted(mismatch)}"
 
 
-def _walk(root: Schema) -> Iterator[Schema]:
+def schema_nodes(root: Schema) -> Iterator[Schema]:
     pending = [root]
     while pending:
         node = pending.pop()

@@ -1,8 +1,10 @@
 """Azure AI Document Intelligence, through its SDK."""
 
 import asyncio
+import json
 from contextlib import suppress
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 
 from azure.ai.documentintelligence.aio import DocumentIntelligenceClient
@@ -17,11 +19,18 @@ from streamproc.documents.extractors.pages import ExtractionJob, Pages
 from streamproc.documents.extractors.parser import PdfParser
 from streamproc.documents.model import DocumentError
 from streamproc.errors import ServiceError
+from streamproc.network import PROXY_LOGIN_REFUSED, check_aiohttp_environment, proxy_login_problem
 
 _SERVICE = "Azure Document Intelligence"
 # 200 is the status of the poll which says that the analysis has failed.
 _BAD_FILE_STATUSES = (200, 400, 413, 415)
 _NOT_ANALYSED = "Azure did not analyse it (its free tier reads two pages of a file)"
+
+
+def _stop_at_407(response: Any) -> None:
+    """A proxy answers a request without TLS itself, and the SDK would lose that answer's status."""
+    if response.http_response.status_code == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
+        raise ServiceError(f"{_SERVICE} cannot be reached: {PROXY_LOGIN_REFUSED}")
 
 
 @dataclass(frozen=True)
@@ -37,15 +46,22 @@ class AzureExtractor:
     async def extract(self, job: ExtractionJob) -> Pages:
         numbers = range(1, await self.parser.count_pages(job.file) + 1)
         key = key_in(self.settings.api_key_env, required=True)
+        check_aiohttp_environment(self.settings.endpoint, f"the client of {_SERVICE}")
         try:
             async with (
                 asyncio.timeout(self.settings.timeout_seconds),
-                DocumentIntelligenceClient(self.settings.endpoint, AzureKeyCredential(key), retry_total=4) as client,
+                DocumentIntelligenceClient(
+                    self.settings.endpoint, AzureKeyCredential(key), retry_total=4, raw_response_hook=_stop_at_407
+                ) as client,
             ):
                 result = await self._resume(client, job) or await self._analyse(client, job)
         except TimeoutError:
             raise ServiceError(f"{_SERVICE} did not finish within {self.settings.timeout_seconds:g} s") from None
+        except json.JSONDecodeError:  # The SDK reads every error page as JSON.
+            raise ServiceError(f"{_SERVICE} answered with an error page. Check its endpoint and the proxy") from None
         except AzureError as error:
+            if problem := proxy_login_problem(error):
+                raise ServiceError(f"{_SERVICE} cannot be reached: {problem}") from None
             status = error.status_code if isinstance(error, HttpResponseError) else None
             said = " ".join(str(error.message).replace(key, "[key]").split())[:300]
             if status not in _BAD_FILE_STATUSES:

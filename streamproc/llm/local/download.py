@@ -13,6 +13,7 @@ from streamproc.llm.local.convert import check_convertible, convert
 from streamproc.llm.local.hub_name import HubName
 from streamproc.llm.local.safetensors import choose_weight_files
 from streamproc.llm.local.source_files import DESCRIPTION_FILES, CannotConvertError, conversion_errors
+from streamproc.network import check_httpx_environment, proxy_login_problem
 
 _LISTING_TIMEOUT_SECONDS = 30
 
@@ -38,6 +39,7 @@ class _Repository:
     """One commit of a repository, so that its files belong together."""
 
     def __init__(self, name: HubName) -> None:
+        check_httpx_environment()
         self._name = name
         self._api = HfApi()
         with self._hub_errors():
@@ -70,6 +72,8 @@ class _Repository:
         except errors.HFValidationError as error:
             raise ConfigError(f"{self._name} is not a valid hub name: {error}") from error
         except (httpx.HTTPError, ConnectionError, errors.LocalEntryNotFoundError, errors.DryRunError) as error:
+            if problem := proxy_login_problem(error):
+                raise ServiceError(f"Cannot download {self._name} from {self._api.endpoint}: {problem}.") from error
             cause = error if isinstance(error, httpx.HTTPError) else error.__cause__ or error
             # Without access, the hub answers alike for a missing repository and a private one.
             if isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code in {401, 403, 404}:

@@ -142,3 +142,21 @@ def test_an_unreachable_hub(hub):
     hub.server_close()
     with pytest.raises(ServiceError, match="Check the network"):
         obtain("owner/repo")
+
+
+def test_a_download_goes_through_a_socks_proxy(hub, proxy, set_proxy):
+    set_proxy(f"socks5://{proxy.login}@{proxy.address}")
+    assert obtain("owner/repo").read_text() == "m-Q4_K_M.gguf"
+    assert set(proxy.protocols) == {"socks"}
+
+
+def test_a_proxy_that_wants_a_login_is_named(hub, proxy, set_proxy):
+    set_proxy(f"http://{proxy.address}")
+    with pytest.raises(ServiceError, match="proxy wants a login"):
+        obtain("owner/repo")
+
+
+def test_a_missing_certificate_file_is_named(hub, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "absent.pem"))
+    with pytest.raises(ConfigError, match="SSL_CERT_FILE names"):
+        obtain("owner/repo")
