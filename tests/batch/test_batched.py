@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -80,12 +82,15 @@ async def test_it_costs_half_and_leaves_nothing_but_the_cache(provider, project)
     results, report = await run(project, refs(10) * 2)
     assert [result["ref"] for result in results] == [record["ref"] for record in refs(10) * 2]
     assert sorted(result["_meta"]["cost_usd"] for result in results) == [0] * 10 + [0.005] * 10
-    assert (provider.sizes, report.meter.cost_usd, report.meter.saved_usd["batch"]) == ([10], 0.05, 0.05)
+    assert [call.ref for call in provider.calls if call not in provider.batched] == [""], "one call without a record"
+    assert (provider.sizes, report.meter.cost_usd, report.meter.saved_usd["batch"]) == ([10], 0.06, 0.05)
     ledger = await spent(project)
-    assert (ledger["usd"], ledger["paid_records"], ledger["saved_usd_batch"]) == pytest.approx((0.05, 10, 0.05))
+    assert (ledger["usd"], ledger["paid_records"], ledger["saved_usd_batch"]) == pytest.approx((0.06, 10, 0.05))
     assert not provider.files
     assert not [*(settings_of(project).stores.state_dir / "batches").iterdir()]
 
+    await run(project, refs(10))
+    assert len(provider.calls) == 11, "a run that the cache answers makes no direct call"
     await run(project, refs(12))
     assert provider.sizes == [10, 2]
 
@@ -102,8 +107,9 @@ async def test_a_run_that_is_stopped_at_any_step_pays_for_nothing_twice(provider
     await stopped_after(step, provider, project, refs(10))
     provider.batches |= {f"other_{n}": {"id": f"other_{n}", "input_file_id": "x", "status": "failed"} for n in range(5)}
     results, report = await run(project, refs(10))
-    assert (results, sum(provider.sizes), len(provider.calls)) == (refs(10), 10, 10)
-    assert (report.meter.cost_usd, (await spent(project))["usd"]) == pytest.approx((0.05, 0.05))
+    assert (results, sum(provider.sizes), len(provider.batched)) == (refs(10), 10, 10)
+    # The direct call before the first batch was made by the stopped run alone, so only the ledger has it.
+    assert (report.meter.cost_usd, (await spent(project))["usd"]) == pytest.approx((0.05, 0.06))
     assert len(provider.files) == (step == "upload")  # its id was never learned
 
 
@@ -117,7 +123,7 @@ async def test_a_batch_that_was_made_though_the_call_failed_is_not_made_again(pr
 async def test_what_expired_goes_into_the_next_batch(provider, project):
     provider.expire_next_after = 6
     assert (await run(project, refs(10)))[0] == refs(10)
-    assert (provider.sizes, len(provider.calls)) == ([10, 4], 10)
+    assert (provider.sizes, len(provider.batched)) == ([10, 4], 10)
 
 
 async def test_repairs_and_unreadable_replies_share_one_further_round(provider, project):
@@ -147,11 +153,59 @@ async def test_a_model_that_may_think_gets_room_for_it_in_the_first_round(provid
     assert provider.sizes == [3]
 
 
-@pytest.mark.parametrize("name", ["temperature", "response_format"])
-async def test_a_refused_parameter_is_left_out_of_the_next_round(provider, project, name):
-    provider.answer = lambda call: api_error(400, param=name) if name in call.body else echo(call)
+def refusing(name, *, in_param=True):
+    refusal = api_error(400, message=f"Unsupported: '{name}'.", param=name if in_param else None)
+    return lambda call: refusal if name in call.body else echo(call)
+
+
+@pytest.mark.parametrize("in_param", [True, False])
+@pytest.mark.parametrize("name", ["temperature", "response_format", "max_tokens"])
+async def test_no_round_is_spent_on_a_refused_parameter(provider, project, name, in_param):
+    provider.answer = refusing(name, in_param=in_param)
     assert (await run(project, refs(8)))[0] == refs(8)
-    assert [call.status for call in provider.calls].count(200) == 8
+    assert provider.sizes == [8]
+
+
+@pytest.mark.parametrize(
+    ("settings", "sizes"),
+    [
+        ({"reasoning_effort": "low"}, [8]),
+        ({"model": "gpt-5-mini-batch"}, [8]),
+        ({"model": "batch-o3"}, [8]),
+        ({"temperature": None}, [8]),
+        ({"model": "any-name"}, [8, 8]),
+    ],
+)
+async def test_on_azure_the_settings_tell_whether_a_temperature_is_refused(project, settings, sizes):
+    with BatchingProvider(refusing("temperature"), azure=True) as azure:
+        project.configure(azure, provider={"kind": "azure", "base_url": azure.origin} | settings)
+        assert (await run(project, refs(8)))[0] == refs(8)
+    assert azure.sizes == sizes
+
+
+@pytest.mark.parametrize("settings", [{"model": "gpt-4o-mini"}, {"model": "gpt-6-luna", "reasoning_effort": "none"}])
+async def test_on_azure_a_model_that_does_not_think_keeps_its_temperature(project, settings):
+    with BatchingProvider(azure=True) as azure:
+        project.configure(azure, provider={"kind": "azure", "base_url": azure.origin} | settings)
+        await run(project, refs(1))
+    assert azure.batched[0].body["temperature"] == 0
+
+
+async def test_a_resumed_run_sends_the_same_parameters_without_asking_again(provider, project):
+    provider.answer = refusing("temperature")
+    await stopped_after("create", provider, project, refs(5))
+    calls_before = len(provider.calls)
+    assert (await run(project, refs(5)))[0] == refs(5)
+    assert (provider.sizes, len(provider.calls)) == ([5], calls_before + 5)
+
+
+async def test_a_journal_of_format_1_is_resumed_in_the_usual_dialect(provider, project):
+    await stopped_after("create", provider, project, refs(5))
+    [file] = settings_of(project).stores.state_dir.glob("batches/*/journal.sqlite3")
+    with closing(sqlite3.connect(file)) as journal:
+        journal.executescript("DROP TABLE dialects; PRAGMA user_version = 1")
+    assert (await run(project, refs(5)))[0] == refs(5)
+    assert (provider.sizes, len(provider.calls)) == ([5], 1 + 5)
 
 
 @pytest.mark.parametrize(
@@ -185,7 +239,7 @@ async def test_less_is_sent_at_a_time_while_the_queue_is_full(project, azure):
         project.configure(provider, provider={"kind": "azure", "base_url": provider.origin} if azure else {})
         provider.most_lines_queued = 12
         assert (await run(project, refs(40)))[0] == refs(40)
-    assert (len(provider.calls), provider.files) == (40, {})
+    assert (len(provider.batched), provider.files) == (40, {})
     assert len(provider.sizes) <= 8
 
 
@@ -196,14 +250,32 @@ async def test_the_daily_cap_holds(provider, project):
     assert 0.1 <= round((await spent(project))["usd"], 9) <= 0.105
     project.configure(provider, provider=A_CENT_A_CALL)
     assert (await run(project, refs(100)))[0] == refs(100)
-    assert len(provider.calls) == 100
+    assert len(provider.batched) == 100
 
 
 async def test_a_batch_for_an_earlier_schema_is_cancelled(provider, project):
     await stopped_after("create", provider, project, refs(5))
     project.configure(provider, [{**REF_ONLY[0], "description": "its number"}])
     assert (await run(project, refs(5)))[0] == refs(5)
-    assert (provider.batches["batch_1"]["status"], len(provider.calls), provider.files) == ("cancelled", 5, {})
+    assert (provider.batches["batch_1"]["status"], len(provider.batched), provider.files) == ("cancelled", 5, {})
+
+
+@pytest.mark.parametrize("status", ["completed", "expired", "failed", "cancelled"])
+async def test_a_needless_batch_that_has_ended_holds_nothing_up(provider, project, caplog, status):
+    await stopped_after("create", provider, project, refs(5))
+    provider.batches["batch_1"]["status"] = status
+    project.configure(provider, [{**REF_ONLY[0], "description": "its number"}])
+    caplog.clear()
+    async with asyncio.timeout(60):
+        assert (await run(project, refs(5)))[0] == refs(5)
+    assert (caplog.messages, provider.files) == ([], {})
+
+
+async def test_a_file_that_is_still_in_use_is_left_with_the_provider(provider, project, caplog):
+    provider.after = lambda step: api_error(409) if step == "delete" else None
+    async with asyncio.timeout(60):
+        assert (await run(project, refs(2)))[0] == refs(2)
+    assert "stays with the provider" in caplog.text
 
 
 async def test_a_batch_that_somebody_cancelled_is_sent_again_only_when_asked(provider, project):

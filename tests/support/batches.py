@@ -15,7 +15,7 @@ _PAGE = 2
 
 
 class BatchingProvider(SimulatedProvider):
-    """A batch runs when it is first polled, unless `is_paused`. `calls` then has its requests."""
+    """A batch runs when it is first polled, unless `is_paused`. `calls` and `batched` then have its requests."""
 
     def __init__(self, answer: Answer = echo, *, azure: bool = False) -> None:
         super().__init__(answer)
@@ -30,6 +30,10 @@ class BatchingProvider(SimulatedProvider):
         self.after: Callable[[str], Response | None] = lambda step: None
         """Gets the name of each step once it has taken effect, and may replace its response."""
         self._files_made = 0
+
+    @property
+    def batched(self) -> list[Call]:
+        return [call for call in self.calls if call.path == "batch"]
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         match request.method, request.path.removeprefix("/openai").removeprefix("/v1").split("/")[1:]:
@@ -50,10 +54,15 @@ class BatchingProvider(SimulatedProvider):
                 ids = ids[ids.index(request.query["after"]) + 1 :] if "after" in request.query else ids
                 page = {"data": [self._shown(one) for one in ids[:_PAGE]], "has_more": len(ids) > _PAGE}
                 step, response = "list", raw(200, page)
+            case "POST", ["batches", batch_id, "cancel"] if self.batches[batch_id]["status"] != "in_progress":
+                said = f"Cannot cancel a batch with status '{self.batches[batch_id]['status']}'."
+                step, response = "cancel", api_error(409, message=said)
             case method, ["batches", batch_id, *cancel] if batch_id in self.batches:
                 if self.batches[batch_id]["status"] == "in_progress" and (cancel or not self.is_paused):
                     await self._run(self.batches[batch_id], *((0, "cancelled") if cancel else self._next_end()))
                 step, response = "poll", raw(200, self._shown(batch_id))
+            case "POST", [*_, "completions"] if self.azure:  # A batch deployment answers no direct call.
+                return to_http(api_error(400, "OperationNotSupported", "The chatCompletion operation does not work."))
             case _:
                 return await super()._handle(request)
         return to_http(self.after(step) or response)

@@ -111,8 +111,13 @@ class BatchApi:
     async def state(self, batch_id: str) -> BatchState:
         return BatchState.of(await self._call(lambda sdk: sdk.batches.retrieve(batch_id)))
 
-    async def cancel(self, batch_id: str) -> None:
-        await self._call(lambda sdk: sdk.batches.cancel(batch_id))
+    async def cancel(self, batch_id: str) -> bool:
+        """Return False if the provider refuses, mostly because the batch has ended."""
+        try:
+            await self._call(lambda sdk: sdk.batches.cancel(batch_id), conflict_is_final=True)
+        except ServiceError:
+            return False
+        return True
 
     async def download(self, file_id: str, into: IO[bytes]) -> None:
         async def receive(sdk: openai.AsyncOpenAI) -> None:
@@ -127,13 +132,16 @@ class BatchApi:
 
     async def delete(self, file_id: str) -> None:
         try:
-            await self._call(lambda sdk: sdk.files.delete(file_id))
+            await self._call(lambda sdk: sdk.files.delete(file_id), conflict_is_final=True)
         except GoneError:
             pass
         except ServiceError as error:
             log.warning("%s stays with the provider: %s", file_id, error)
 
-    async def _call(self, send: Callable[[openai.AsyncOpenAI], Awaitable[_T]]) -> _T:
+    async def _call(
+        self, send: Callable[[openai.AsyncOpenAI], Awaitable[_T]], *, conflict_is_final: bool = False
+    ) -> _T:
+        """A 409 is tried again, as the SDK does, unless it means that the object's state forbids the request."""
         failures = 0
         while True:
             fault: OperatorFault | ProviderFault | RateLimited | None = await self._endpoint.sign_in()
@@ -141,6 +149,8 @@ class BatchApi:
                 try:
                     result = await send(self._sdk)
                 except openai.APIStatusError as error:
+                    if conflict_is_final and isinstance(error, openai.ConflictError):
+                        raise ServiceError("the provider refused: it is in use or has ended (HTTP 409)") from None
                     fault = self._passing_fault(error)
                 except (openai.APIConnectionError, httpx2.TransportError, aiohttp.ClientError, TimeoutError) as error:
                     fault = self._endpoint.connection_fault(error)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from streamproc.llm.dialect import Dialect
 from streamproc.llm.stores.sqlite_file import SqliteFile
 
 
@@ -32,7 +33,7 @@ class Line(NamedTuple):
 class Journal(SqliteFile):
     """Used without its thread: one process has the file, and no row may be queued between a look-up and its write."""
 
-    FORMAT_VERSION = 1
+    FORMAT_VERSION = 2
     SETUP = """
     CREATE TABLE IF NOT EXISTS batches (
         number INTEGER PRIMARY KEY AUTOINCREMENT, size INTEGER, worst_case_usd REAL, file_id TEXT, batch_id TEXT
@@ -40,6 +41,7 @@ class Journal(SqliteFile):
     CREATE TABLE IF NOT EXISTS lines (
         id TEXT PRIMARY KEY, batch INTEGER, failures INTEGER NOT NULL DEFAULT 0, status INTEGER, body BLOB
     );
+    CREATE TABLE IF NOT EXISTS dialects (model TEXT PRIMARY KEY, dialect TEXT NOT NULL);
     CREATE INDEX IF NOT EXISTS waiting ON lines (batch) WHERE batch IS NOT NULL
     """
 
@@ -79,6 +81,19 @@ class Journal(SqliteFile):
     def put(self, line_id: str, line: Line) -> None:
         body = zlib.compress(line.body) if line.body else None
         self._database.execute("REPLACE INTO lines VALUES (?, ?, ?, ?, ?)", (line_id, *line[:3], body))
+
+    def dialect(self, model: str) -> Dialect | None:
+        """The dialect in which the job's first requests to this model were written."""
+        row = self._database.execute("SELECT dialect FROM dialects WHERE model = ?", (model,)).fetchone()
+        return Dialect.from_stored(row[0]) if row else None
+
+    def save_dialect(self, model: str, dialect: Dialect) -> None:
+        self._database.execute("REPLACE INTO dialects VALUES (?, ?)", (model, dialect.to_stored()))
+
+    def has_unrecorded_dialect(self) -> bool:
+        """Format 1 stored no dialect. Its first requests were all in the provider's usual one."""
+        query = "SELECT EXISTS (SELECT 1 FROM lines) AND NOT EXISTS (SELECT 1 FROM dialects)"
+        return bool(self._database.execute(query).fetchone()[0])
 
     def has_answers(self) -> bool:
         return self._database.execute("SELECT 1 FROM lines WHERE status = 200 LIMIT 1").fetchone() is not None

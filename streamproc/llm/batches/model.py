@@ -1,5 +1,6 @@
 """A model that answers from the responses of earlier batches, and has the rest put into the next."""
 
+import asyncio
 import fcntl
 import hashlib
 import shutil
@@ -13,11 +14,12 @@ from streamproc import jsontext
 from streamproc.config.provider import ProviderKind
 from streamproc.errors import ConfigError, RecordError, ServiceError
 from streamproc.llm.batches.api import BatchApi
+from streamproc.llm.batches.dialect_check import ask_for_dialect, likely_dialect
 from streamproc.llm.batches.journal import Journal
 from streamproc.llm.batches.rounds import Rounds
 from streamproc.llm.dialect import Dialect
 from streamproc.llm.endpoint import HttpEndpoint
-from streamproc.llm.identity import address_of
+from streamproc.llm.identity import address_of, model_identity
 from streamproc.llm.limited import Limited
 from streamproc.llm.messages import BYTES_PER_TOKEN_AT_WORST, Reply, Request, Usage
 from streamproc.llm.metering import Meter
@@ -39,7 +41,11 @@ class BatchModel(Model):
         self.has_worked = journal.has_answers()
         """Some record has been answered, so the pipeline's settings are not to blame for a failure."""
         self._endpoint, self._name, self._meter = endpoint, name, budget.meter
-        self._dialect = Dialect.usual_for(self.provider)
+        self._journal, self._budget = journal, budget
+        self._dialect: Dialect | None = None
+        self._choosing_dialect = asyncio.Lock()
+        self._unreported_check: Outcome | None = None
+        """The direct call that found the dialect, until it is counted on the meters of the run's report."""
         self._failed: set[bytes] = set()
 
     def book_records(self, meter: Meter) -> None:
@@ -54,7 +60,7 @@ class BatchModel(Model):
             or 0
         )
         while True:
-            dialect = self._dialect
+            dialect = self._dialect or await self._first_dialect(request, worst_case)
             outcome = self._read(*await self.rounds.response_to(dialect.encode(request, self.provider), worst_case))
             if not isinstance(outcome, Rejected) or not (plainer := dialect.after(outcome, request)):
                 break
@@ -62,6 +68,10 @@ class BatchModel(Model):
                 self._dialect = plainer
         for meter in request.meters:
             self._count(outcome, meter)
+        if request.meters and self._unreported_check:
+            for meter in request.meters:
+                meter.count_call(self._unreported_check, charge=0, seconds=0)
+            self._unreported_check = None
         if isinstance(outcome, Reply):
             await request.save(outcome)
             return outcome
@@ -72,6 +82,26 @@ class BatchModel(Model):
         if isinstance(outcome, Rejected):
             raise RecordError("rejected", f"the provider rejects this record: {outcome.reason}")
         raise RecordError("provider_error", f"the provider keeps failing on this record: {outcome.reason}")
+
+    async def _first_dialect(self, request: Request, worst_case_usd: float) -> Dialect:
+        """A request is found again by its bytes, so a job that is resumed must begin in the same dialect."""
+        model = jsontext.digest(model_identity(self.provider))
+        async with self._choosing_dialect:
+            if self._dialect is None:
+                dialect = self._journal.dialect(model) or await self._find_dialect(request, worst_case_usd)
+                self._journal.save_dialect(model, dialect)
+                self._dialect = dialect
+            return self._dialect
+
+    async def _find_dialect(self, request: Request, worst_case_usd: float) -> Dialect:
+        if self._journal.has_unrecorded_dialect():
+            return Dialect.usual_for(self.provider)
+        async with self._budget.reserving(worst_case_usd):
+            dialect, outcome = await ask_for_dialect(self.provider, request)
+        if isinstance(outcome, Reply | RecordFault):
+            self._meter.count_call(outcome, charge=0, seconds=0)
+            self._unreported_check = outcome
+        return dialect or likely_dialect(self.provider)
 
     def _read(self, status: int, body: bytes) -> Outcome:
         outcome = read_outcome(status, body, self._endpoint.key)

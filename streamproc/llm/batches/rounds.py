@@ -7,7 +7,6 @@ import logging
 import math
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from typing import IO
 
 from streamproc.errors import ServiceError
@@ -80,10 +79,8 @@ class Rounds:
         if self.is_full and not self._sent and not self._refused_sizes and self._budget.cap_usd:
             raise ServiceError(cap_reached(self._budget.cap_usd))
         for batch in self._sent:
-            if batch.number not in self._wanted and not self.is_full and batch.batch_id:
-                with suppress(ServiceError):  # it may have ended
-                    await self._api.cancel(batch.batch_id)
-                    log.warning("Cancelled %s: the file or the pipeline has changed since it was sent.", batch.batch_id)
+            if not self._may_be_needed(batch) and batch.batch_id and await self._api.cancel(batch.batch_id):
+                log.warning("Cancelled %s: the file or the pipeline has changed since it was sent.", batch.batch_id)
         accepted = await self._wait(on_progress)
         await self._adapt_room(accepted)
         self._wanted, self._refused_sizes, self.is_full = set(), [], False
@@ -91,6 +88,10 @@ class Rounds:
     def close(self) -> None:
         if self._draft:
             self._draft[1].close()
+
+    def _may_be_needed(self, batch: Batch) -> bool:
+        """A full round has not read all rows, so it cannot tell that a batch is of no use."""
+        return batch.number in self._wanted or self.is_full
 
     async def _queue(self, line_id: str, line: Line, text: bytes, worst_case_usd: float) -> None:
         if self._draft and (self._lines_in_draft == MOST_LINES or self._draft[0].size + len(text) > MOST_BYTES):
@@ -167,7 +168,7 @@ class Rounds:
         await self._discard(batch, *state.result_files)
         if state.is_queue_full:
             self._refused_sizes.append(batch.size)
-        elif refusal or state.status == "failed":
+        elif (refusal or state.status == "failed") and self._may_be_needed(batch):
             raise ServiceError(
                 f"the provider refused {batch.batch_id}: {refusal or state.error or 'it gave no reason'}"
             )
