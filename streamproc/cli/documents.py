@@ -161,11 +161,12 @@ def publish(
     """Send chunks to the pipeline's Kafka input topic, keyed by their ids."""
 
     with _opened(pipeline_file, Use.KAFKA) as (pipeline, catalog):
-        from streamproc.documents import exporting
+        from streamproc.documents import exporting, publishing
 
         chosen = _with_chunks(exporting.select_documents(catalog, dataset, document, reviewed=reviewed))
-        sent = run_async(exporting.publish(catalog, chosen, pipeline))
-    output.print(f"Sent {plural(sent, 'chunk')} to {pipeline.kafka_names.input}.")
+        sent = run_async(publishing.publish(catalog, chosen, pipeline))
+    removed = f", and {plural(sent.tombstones, 'tombstone')} for chunks that are gone" if sent.tombstones else ""
+    output.print(f"Sent {plural(sent.chunks, 'chunk')} to {pipeline.kafka_names.input}{removed}.")
 
 
 @contextmanager

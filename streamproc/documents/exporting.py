@@ -1,9 +1,8 @@
-"""Chunks for other programs: as files, or as messages for the extraction stream."""
+"""Chunks as rows and files, for other programs."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from streamproc.config.pipeline import Pipeline
 from streamproc.documents.catalog import Catalog, checked_name
 from streamproc.documents.chunk_store import read_chunks
 from streamproc.documents.model import Document, page_ranges
@@ -28,7 +27,7 @@ def export(catalog: Catalog, documents: Iterable[Document], path: Path) -> int:
         raise ConfigError(f"{path}: chunks are exported as rows. Use .jsonl, .xlsx, .csv, .tsv or .json")
     kind, written = format_of(path), 0
     with write_rows(path, _COLUMNS) as write:
-        for row in _rows(catalog, documents):
+        for row in chunk_rows(catalog, documents):
             if kind is not Format.JSON_LINES:
                 row |= {"pages": page_ranges(row["pages"]), "headings": " > ".join(row["headings"])}
             write({"running_id": written} | row | {"flag": row["flag"] or ""} if kind is Format.JSON else row)
@@ -36,18 +35,7 @@ def export(catalog: Catalog, documents: Iterable[Document], path: Path) -> int:
     return written
 
 
-async def publish(catalog: Catalog, documents: Iterable[Document], pipeline: Pipeline) -> int:
-    """To the input topic, keyed by the chunk's id."""
-    from streamproc.stream.sending import send_records  # only this needs Kafka's client
-    from streamproc.stream.settings import StreamSettings
-
-    # Without what a review or a neighbour changes, so that the same chunk again is the same prompt, and free.
-    fields = ("id", "text", "document", "pages", "headings")
-    records = ((row["id"].encode(), {name: row[name] for name in fields}) for row in _rows(catalog, documents))
-    return await send_records(StreamSettings.of(pipeline), records)
-
-
-def _rows(catalog: Catalog, documents: Iterable[Document]) -> Iterator[JsonObject]:
+def chunk_rows(catalog: Catalog, documents: Iterable[Document]) -> Iterator[JsonObject]:
     for document in documents:
         with catalog.database.reading() as connection:
             chunks = [chunk for chunk in read_chunks(connection, document.id) if chunk.text]

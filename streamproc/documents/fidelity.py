@@ -20,6 +20,7 @@ _INVISIBLE = regex.compile(r"[\u00ad\u200b-\u200d\ufeff]")
 _MINUS = regex.compile(r"[\u2012\u2013\u2212]")
 _LINE_BREAK_IN_A_CELL = regex.compile(r"<br ?/?>")
 _RAISED_DIGITS = regex.compile(r"[⁰¹²³⁴-⁹₀-₉]+")
+_EMPTY_MARKUP = regex.compile(r"\( *\)|\[ *\]|(?<=\|)[ *_/.,:()-]+(?=\|)")
 _MAX_LISTED = 5
 
 
@@ -27,6 +28,34 @@ def content_change(original: str, answer: str) -> str | None:
     """What the answer has dropped, invented or moved. None if it is faithful."""
     old, new = _normalised(original), _normalised(answer)
     return _word_change(old.casefold(), new.casefold()) or _unit_change(old, new) or _column_change(old, new)
+
+
+def without_invented_labels(original: str, answer: str) -> str:
+    """Remove the words and signs that the model made up for a new table's header.
+
+    Markdown needs a header, so models write one. A made-up `Debit` or `USD` would change what the numbers say.
+    """
+    if len(tables := _tables(answer)) <= len(_tables(original)):
+        return answer
+    old = _normalised(original).casefold()
+    old_words = _joined(_tokens(old))
+    surplus = Counter(_tokens(_normalised(answer).casefold())) - Counter(_tokens(old))
+
+    def unless_invented(token: regex.Match[str]) -> str:
+        label = _normalised(token[0]).casefold()
+        was_hyphenated = len(label) > 3 and label not in old and label in old_words
+        if surplus[label] <= 0 or was_hyphenated or any(map(str.isdigit, label)):
+            return token[0]
+        surplus[label] -= 1
+        return ""
+
+    lines = answer.split("\n")
+    for first, _ in tables:
+        # The outer pipes keep a cell in its place when it becomes empty.
+        header = f"|{lines[first].strip().removeprefix('|').removesuffix('|')}|"
+        if (kept := _TOKEN.sub(unless_invented, header)) != header:
+            lines[first] = " ".join(_EMPTY_MARKUP.sub(" ", kept).split())
+    return "\n".join(lines)
 
 
 def _normalised(text: str) -> str:
@@ -37,7 +66,7 @@ def _normalised(text: str) -> str:
 
 def _word_change(old: str, new: str) -> str | None:
     has_new_table = len(_tables(new)) > len(_tables(old))
-    new, lifted = _without_new_labels(old, new) if has_new_table else (new, set[str]())
+    lifted = _lifted_labels(old, new) if has_new_table else set[str]()
     old_tokens, new_tokens, by_columns = (_tokens(text, lifted) for text in (old, new, _tables_by_columns(new)))
     if _joined(old_tokens) in (_joined(new_tokens), _joined(by_columns) if has_new_table else None):
         return None
@@ -51,25 +80,15 @@ def _word_change(old: str, new: str) -> str | None:
     return "changes the order of words or numbers"
 
 
-def _without_new_labels(old: str, new: str) -> tuple[str, set[str]]:
-    """A new table's header may add labels, which are removed here, or lift one out of every row, which is returned."""
-    surplus = Counter(_tokens(new))
-    surplus.subtract(_tokens(old))
-    lines, old_words, lifted = new.split("\n"), _joined(_tokens(old)), set()
+def _lifted_labels(old: str, new: str) -> set[str]:
+    """Return the words that stood in every row, and that a new table has once, in its header."""
+    lacking = Counter(_tokens(old)) - Counter(_tokens(new))
+    lines, lifted = new.split("\n"), set[str]()
     for first, stop in _tables(new):
-        rows = stop - first - 2
-
-        def unless_new(label: regex.Match[str], rows: int = rows) -> str:
-            if rows > 1 and -surplus[label[0]] in (rows - 1, rows) and not label[0][0].isdigit():
-                lifted.add(label[0])
-            is_joined = len(label[0]) > 3 and label[0] not in old and label[0] in old_words
-            if surplus[label[0]] <= 0 or is_joined or any(map(str.isdigit, label[0])):
-                return label[0]
-            surplus[label[0]] -= 1
-            return ""
-
-        lines[first] = _TOKEN.sub(unless_new, lines[first])
-    return "\n".join(lines), lifted
+        if (rows := stop - first - 2) > 1:
+            labels = (label for label in _tokens(lines[first]) if not label[0].isdigit())
+            lifted.update(label for label in labels if lacking[label] in (rows - 1, rows))
+    return lifted
 
 
 def _unit_change(old: str, new: str) -> str | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from streamproc.config.documents import Documents, ExtractorKind
 from streamproc.documents import file_store
-from streamproc.documents.caches import ExtractionCache, TransformationCache
+from streamproc.documents.caches import AnswerCache, ExtractionCache
 from streamproc.documents.catalog import set_fields
 from streamproc.documents.chunk_store import read_chunks, write_chunks
 from streamproc.documents.edits import merge_edits, place_edits
@@ -36,17 +36,23 @@ class DocumentProcessor:
         self._document, self._options = lease.document, lease.document.options
         self._extractor = choose_extractor(self._options, settings, models)
         self._extraction = ExtractionCache(lease, self._extractor.identity)
+        self._answers = AnswerCache(lease, self._extraction.id)
         self._reported_at = 0.0
 
     async def run(self) -> None:
+        try:
+            await self._process()
+        finally:
+            await self._answers.close()
+
+    async def _process(self) -> None:
         pages = await self._extract()
         self._require_text(pages)
         chunks = await asyncio.to_thread(self._split, Markdown(pages.markdown))
         if self._options.transform:
             await asyncio.to_thread(self._enter, Stage.TRANSFORMING)
-            cache = TransformationCache(self._lease, self._extraction.id)
             provider = self._settings.require_provider()
-            chunks = await transform(chunks, provider, self._models, cache, self._report_progress)
+            chunks = await transform(chunks, provider, self._models, self._answers, self._report_progress)
         await asyncio.to_thread(self._finish, pages, chunks)
 
     async def _extract(self) -> Pages:
@@ -65,9 +71,11 @@ class DocumentProcessor:
         with tempfile.TemporaryDirectory(prefix="streamproc-") as scratch:
             file = Path(scratch, "document.pdf")
             await asyncio.to_thread(file_store.copy_to, self._lease.database, self._document.file_id, file)
-            pages = await self._extractor.extract(
-                ExtractionJob(file, self._report_progress, receipt, self._save_receipt, earlier, self._options.reread)
+            reread = self._options.reread
+            job = ExtractionJob(
+                file, self._report_progress, receipt, self._save_receipt, earlier, reread, self._answers
             )
+            pages = await self._extractor.extract(job)
         await asyncio.to_thread(self._extraction.save, pages)
         return pages
 

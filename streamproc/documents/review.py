@@ -12,7 +12,7 @@ from streamproc.config.provider import Provider
 from streamproc.documents.catalog import Catalog, set_fields
 from streamproc.documents.chunk_store import read_chunks, update_chunk, write_chunks
 from streamproc.documents.edits import NOWHERE, parts_by_origin
-from streamproc.documents.fidelity import content_change
+from streamproc.documents.fidelity import content_change, without_invented_labels
 from streamproc.documents.model import Chunk, Document, unused_chunk_id
 from streamproc.documents.rewriting import Rewrite, rewrite
 from streamproc.documents.separators import split_at_dashes
@@ -86,7 +86,8 @@ class Review:
             answer = await rewrite((await models.connection(provider)).uncached, kind, chunk.text)
         except RecordError as error:
             raise ConflictError(f"the model gave no answer ({error.message}), so the chunk is unchanged") from None
-        if fault := await asyncio.to_thread(content_change, chunk.text, jsontext.storable(answer)):
+        answer = await asyncio.to_thread(without_invented_labels, chunk.text, answer)
+        if fault := await asyncio.to_thread(content_change, chunk.text, answer):
             raise ConflictError(f"the model's version {fault}, so the chunk is unchanged")
         if _checked(answer) == chunk.text or (kind is Rewrite.TABLE and not _has_table(answer)):
             return chunk

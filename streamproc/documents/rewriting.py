@@ -1,9 +1,11 @@
 """What a model is asked to do with a chunk."""
 
 import re
+from collections.abc import Awaitable, Callable
 from enum import StrEnum
 
-from streamproc.llm.messages import Request
+from streamproc import jsontext
+from streamproc.llm.messages import Reply, Request
 from streamproc.llm.model import Model
 
 _CLEAN = "Join lines and words that were broken by the layout, remove stray spaces and repair the Markdown."
@@ -28,15 +30,23 @@ class Rewrite(StrEnum):
 _TASKS = {Rewrite.TRANSFORM: f"{_CLEAN} {_TABULATE}", Rewrite.CLEAN: _CLEAN, Rewrite.TABLE: _TABULATE}
 
 
-async def rewrite(model: Model, kind: Rewrite, text: str) -> str:
-    """The model's answer, unchecked. Raises RecordError if it gives none."""
+async def rewrite(model: Model, kind: Rewrite, text: str, save: Callable[[str], Awaitable[None]] | None = None) -> str:
+    """Return the model's answer, unchecked, or raise RecordError. `save` gets it even if the caller is cancelled."""
+
+    def markdown_of(reply: Reply) -> str:
+        return jsontext.storable(reply.content.strip() if text.startswith("```") else without_fence(reply.content))
+
+    async def save_reply(reply: Reply) -> None:
+        if save:
+            await save(markdown_of(reply))
+
     request = Request(
         ({"role": "system", "content": _INSTRUCTIONS.format(task=_TASKS[kind])}, {"role": "user", "content": text}),
         output_cap=len(text.encode()) // _BYTES_PER_TOKEN_OF_A_TABLE + _SPARE_TOKENS,
         validate=lambda answer: None if answer.strip() else "Answer with the passage.",
+        save=save_reply,
     )
-    reply = await model.answer(request)
-    return reply.content.strip() if text.startswith("```") else without_fence(reply.content)
+    return markdown_of(await model.answer(request))
 
 
 def without_fence(answer: str) -> str:

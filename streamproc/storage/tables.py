@@ -69,7 +69,7 @@ transformations = Table(
     "streamproc_transformations",
     metadata,
     _belongs_to("extraction_id", extractions, primary_key=True),
-    _required("key", primary_key=True),
+    _required("key", primary_key=True, index=True),
     _required("answer"),
 )
 documents = Table(
@@ -104,6 +104,14 @@ chunks = Table(
     Column("original", AnyText),  # null unless it is edited
     Column("flag", AnyText),
     Column("note", AnyText),
+)
+# A row outlives its chunk and its document, until the chunk's tombstone has been sent.
+published_chunks = Table(
+    "streamproc_published_chunks",
+    metadata,
+    _required("pipeline", primary_key=True),
+    _required("id", primary_key=True),
+    _required("document_id"),
 )
 
 sync_rows = Table(

@@ -1,6 +1,6 @@
 """Produces to Kafka outside a worker, as `streamproc send` does."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class _Entry(NamedTuple):
     place: str
     """Where it comes from, for an error."""
     key: str | None
-    record: JsonObject
+    record: JsonObject | None
 
 
 def send_target(settings: StreamSettings, topic: str | None = None) -> str:
@@ -45,9 +45,9 @@ async def send_file(
     return await _send(settings, send_target(settings, topic), lambda: _entries(settings.kafka, file, key_field))
 
 
-async def send_records(settings: StreamSettings, records: Iterable[tuple[bytes, JsonObject]]) -> int:
-    """Sends each key and record to the input topic, in its format."""
-    entries = [_Entry(f"record {key.decode()}", key.decode(), record) for key, record in records]
+async def send_records(settings: StreamSettings, records: Mapping[str, JsonObject | None]) -> int:
+    """Sends each key and record to the input topic, in its format. None is sent as a tombstone."""
+    entries = [_Entry(f"record {key}", key, record) for key, record in records.items()]
     return await _send(settings, send_target(settings), lambda: entries)
 
 
@@ -61,7 +61,8 @@ async def send_messages(kafka: Kafka, messages: Iterable[Outgoing]) -> int:
 
 async def _send(settings: StreamSettings, topic: str, read: Callable[[], Iterable[_Entry]]) -> int:
     """Checks everything first, so that mending a file and sending it again sends nothing twice."""
-    async with open_input_encoder(settings.kafka, topic, (entry.record for entry in read())) as encoder:
+    records = (entry.record for entry in read() if entry.record is not None)
+    async with open_input_encoder(settings.kafka, topic, records) as encoder:
         async for _ in _encoded(encoder, read()):
             pass
         await create_missing_topics(settings)

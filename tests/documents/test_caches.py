@@ -4,15 +4,15 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import func, select
 
-from streamproc import jsontext
+from streamproc import ServiceError, jsontext
 from streamproc.config.provider import Provider
 from streamproc.documents.extractors.parser import PdfParser
 from streamproc.documents.extractors.vision import VisionExtractor
 from streamproc.documents.model import Chunk
 from streamproc.documents.transforming import transform
 from streamproc.storage import tables
-from tests.support.pdfs import pdf, pumps
-from tests.support.provider import completion
+from tests.support.pdfs import SCAN, pdf, pumps
+from tests.support.provider import api_error, completion
 
 MANUAL = pdf(*(f"REF-{name} is next. {pumps(n, 2)}" for n, name in enumerate("abc", 2)))
 
@@ -66,6 +66,38 @@ async def test_nothing_is_stored_extracted_or_transformed_twice(shelf_on_both, p
     assert rows(shelf, *stored, "chunks") == [0] * 5
 
 
+@pytest.mark.parametrize(("settings", "page"), [({"transform": True}, "Secret plan."), ({"extractor": "vision"}, SCAN)])
+async def test_answers_serve_other_files_and_go_with_the_last_document(shelf_on_both, provider, settings, page):
+    shelf = shelf_on_both
+    provider.answer = lambda call: "**Secret** plan."
+    shelf.configure(**settings)
+    first, second = await shelf.add(pdf(page), "first.pdf"), await shelf.add(pdf(page, ""), "second.pdf")
+    assert (shelf.texts(second), len(provider.calls)) == (["**Secret** plan."], 1)
+    assert not any(b"Secret" in file.read_bytes() for file in shelf.pipeline.state_dir.glob("cache.sqlite3*"))
+
+    shelf.catalog.delete(first.id)
+    assert rows(shelf, "transformations") == [1]
+    shelf.catalog.delete(second.id)
+    assert rows(shelf, "transformations") == [0]
+    await shelf.add(pdf(page))
+    assert len(provider.calls) == 2
+
+
+async def test_pages_that_were_read_before_a_failure_are_not_paid_for_again(shelf, provider):
+    replies = iter(["First page.", api_error(401), "Second page."])
+    provider.answer = lambda call: next(replies)
+    shelf.configure(extractor="vision", provider={"model": "seeing", "base_url": provider.url, "max_concurrency": 1})
+    with pytest.raises(ServiceError):
+        await shelf.add(content := pdf("One.", "Two."))
+    assert shelf.texts(await shelf.add(content)) == ["First page.\n\nSecond page."]
+
+
+async def test_a_made_up_header_is_not_stored(shelf, provider):
+    provider.answer = lambda call: "| Item | Credit |\n|---|---|\n| Rent | 500 |"
+    shelf.configure(transform=True)
+    assert shelf.texts(await shelf.add(pdf("Rent 500"))) == ["| | |\n|---|---|\n| Rent | 500 |"]
+
+
 async def test_a_bad_answer_keeps_the_original_and_a_failed_chunk_is_all_that_is_asked_again(shelf, provider):
     answers = {"REF-a": "Pumps deliver water.", "REF-b": completion(None, "content_filter")}
     provider.answer = lambda call: answers.get(call.ref) or call.contents("user")[0].replace(". ", ".\n")
@@ -99,6 +131,9 @@ async def test_stored_keys_name_a_model_as_the_first_release_did(provider_sectio
     vision = VisionExtractor(PdfParser(1), True, provider, models=None)
     assert jsontext.digest(vision.identity) == jsontext.digest(["vision", True, identity])
 
-    cache = SimpleNamespace(read=lambda: {jsontext.digest(identity, "Pump"): "**Pump**"})
+    async def read(keys):
+        return {jsontext.digest(identity, "Pump"): "**Pump**"}
+
+    cache = SimpleNamespace(read=read)
     (chunk,) = await transform([Chunk("c", "Pump", [1], [], 0, "Pump")], provider, None, cache, None)
     assert chunk.text == "**Pump**"

@@ -4,7 +4,8 @@ import sys
 
 import openpyxl
 
-from streamproc.documents.exporting import export, publish, select_documents
+from streamproc.documents.exporting import export, select_documents
+from streamproc.documents.publishing import publish
 from tests.support.pdfs import SCAN, pdf, pumps
 
 MANUAL = pdf(["# Pumps", pumps(1, 3)], SCAN)
@@ -63,9 +64,39 @@ async def test_publish_sends_each_chunk_under_its_id(shelf, topics):
     shelf.sections["kafka"] = topics.settings
     shelf.configure(max_chunk_chars=110)
     chunks = shelf.review(await shelf.add(MANUAL)).chunks()
-    assert await publish(shelf.catalog, shelf.catalog.all(), shelf.pipeline) == 2
+    assert await publish(shelf.catalog, shelf.catalog.all(), shelf.pipeline) == (2, 0)
     sent = {message.key.decode(): message.json["text"] for message in topics.read(topics.source_topic)}
     assert sent == {chunk.id: chunk.text for chunk in chunks}
+
+
+async def test_publish_withdraws_chunks_that_are_gone(shelf_on_both, topics):
+    shelf = shelf_on_both
+
+    async def published(*documents):
+        """Publish, and return what a compacted topic would hold."""
+        await publish(shelf.catalog, documents, shelf.pipeline)
+        latest = {message.key.decode(): message.value for message in topics.read(topics.source_topic)}
+        return {key for key, value in latest.items() if value is not None}
+
+    def ids(document):
+        return {chunk.id for chunk in shelf.review(document).chunks() if chunk.text}
+
+    shelf.sections["kafka"] = topics.settings
+    shelf.configure(max_chunk_chars=110)
+    first, second = await shelf.add(MANUAL, "first.pdf"), await shelf.add(MANUAL, "second.pdf")
+    old_ids = ids(second)
+    assert await published(first, second) == ids(first) | old_ids
+
+    shelf.review(first).edit(min(ids(first)), "")
+    shelf.configure(max_chunk_chars=1000)
+    await shelf.add(MANUAL, "second.pdf")
+    assert (len(ids(first)), len(ids(second))) == (1, 1)
+    assert await published(first) == ids(first) | old_ids
+    assert await published(second) == ids(first) | ids(second)
+
+    shelf.catalog.delete(first.id)
+    assert await published() == ids(second)
+    assert await publish(shelf.catalog, [second], shelf.pipeline) == (1, 0)
 
 
 def test_without_the_extra_it_says_how_to_install():

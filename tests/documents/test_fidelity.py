@@ -1,6 +1,6 @@
 import pytest
 
-from streamproc.documents.fidelity import content_change
+from streamproc.documents.fidelity import content_change, without_invented_labels
 from streamproc.documents.rewriting import without_fence
 
 ROWS = "Pump 1: 7 litres, 5%\nPump 2: 14 litres, 6%"
@@ -21,7 +21,7 @@ TABLE = "| Pump | Flow in litres | % |\n|---|---|---|\n| 1 | 7 | 5 |\n| 2 | 14 |
     ],
 )
 def test_a_change_of_layout_passes(original, answer):
-    assert content_change(original, answer) is None
+    assert content_change(original, without_invented_labels(original, answer)) is None
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,23 @@ def test_a_change_of_layout_passes(original, answer):
     ],
 )
 def test_a_change_of_content_is_named(original, answer, said):
-    assert content_change(original, answer).startswith(said)
+    assert content_change(original, without_invented_labels(original, answer)).startswith(said)
+
+
+@pytest.mark.parametrize(
+    ("original", "header", "kept"),
+    [
+        ("Rent 500\nFood 80", "| Item | Credit (USD) |", "| | |"),
+        ("Rent 500\nFood 80", "**Item** | **Price in €**", "| | |"),
+        ("Item Cost\nRent 500\nFood 80", "| Item | Cost (€) |", "| Item | Cost |"),
+        ("Rent 500 €\nFood 80 €", "| Item | Monthly (€) |", "| | (€) |"),
+        ("Item Cost\nRent 500\nFood 80", "| Item | Cost |", "| Item | Cost |"),
+    ],
+)
+def test_a_header_keeps_only_what_the_original_says(original, header, kept):
+    body = "\n|---|---|\n| Rent | 500 |\n| Food | 80 |"
+    assert without_invented_labels(original, header + body) == kept + body
+    assert content_change(original, kept + body) is None
 
 
 def test_columns_may_become_rows():

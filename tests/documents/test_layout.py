@@ -218,13 +218,14 @@ def test_indic_words_in_the_order_of_drawing_are_told_from_whole_ones():
     assert [bool(BROKEN_WORD.search(word)) for word in ("डिवाइस", "िडवाइस", "ўडवाइस")] == [False, True, True]
 
 
-def test_a_scan_under_a_line_of_text_is_named(read):
+@pytest.mark.parametrize("size", [(190, 260), (120, 40)])
+def test_a_scan_or_a_pasted_table_is_named_and_a_logo_is_not(read, size):
     document = FPDF()
     for is_scan in (False, True):
         document.add_page()
         document.set_font("helvetica")
         document.text(10, 10, "Received on 3 May")
-        document.image(Image.new("L", (8, 8)), 10, 20, *((190, 260) if is_scan else (20, 20)))
+        document.image(Image.new("L", (8, 8)), 10, 20, *(size if is_scan else (20, 20)))
     assert "Received" in read(bytes(document.output()), {"picture": [2]})
 
 
@@ -264,7 +265,7 @@ async def test_a_warning_names_its_page_also_for_a_copy(shelf):
     shelf.configure()
     for name in ("a.pdf", "copy.pdf"):
         (warning,) = (await shelf.add(bytes(document.output()), name)).warnings
-        assert warning.startswith("Pictures fill most of page 1, and text in them was not read.")
+        assert warning.startswith("Text in the pictures on page 1 was not read.")
 
 
 async def test_pages_that_an_earlier_release_misread_are_named_and_paid_for_only_on_request(shelf, provider):

@@ -124,4 +124,4 @@ async def test_the_model_may_make_a_table_but_not_lose_a_number(shelf, provider)
             await review.rewrite(chunk.id, Rewrite.CLEAN, shelf.pipeline.provider, models)
         assert review.chunks() == [chunk]
         changed = await review.rewrite(chunk.id, Rewrite.TABLE, shelf.pipeline.provider, models)
-    assert (changed.text, changed.is_edited) == (table, True)
+    assert (changed.text, changed.is_edited) == ("| Pump | |\n|---|---|\n| A | 7 |\n| B | 14 |", True)

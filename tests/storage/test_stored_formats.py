@@ -73,6 +73,11 @@ def test_extractions_from_before_format_4_count_as_unchecked(project, database_u
     assert (row.pages, row.doubts) == (["# One", "", "# Two  words"], None)
 
 
+def test_chunks_from_before_format_7_count_as_published(project, database_url):
+    with open_database(stored(project, database_url, 6, FORMAT_1)) as database, database.reading() as connection:
+        assert connection.execute(select(tables.published_chunks)).all() == [("stored", "edited", DOCUMENT)]
+
+
 RECIPE = "ded03cc9f01d10d8f9ce6bcd0afcca62f8106a75c86a2db6571e016199cfecb5"
 PAGE = "1972f2ea9b8da7ece82163578efe26684d8064b48fb53d79198ef152411d0947"
 THEN = "'2026-12-25 10:00:00.000000'"

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -20,7 +20,7 @@ _WARNINGS = {
     Doubt.ORDER: f"The text of {{}} may be out of order. {_USE_VISION}",
     Doubt.FONT: f"A font on {{}} does not say which letters it shows, so the text may be garbled. {_USE_VISION}",
     Doubt.SYMBOL: f"A font on {{}} has symbols, such as ticks, whose meaning is not known. {_USE_VISION}",
-    Doubt.PICTURE: f"Pictures fill most of {{}}, and text in them was not read. {_USE_VISION}",
+    Doubt.PICTURE: f"Text in the pictures on {{}} was not read. {_USE_VISION}",
     Doubt.EARLIER_READING: "An earlier release lost or moved text on {}. `documents add --reread` reads it again.",
 }
 
@@ -68,6 +68,14 @@ async def _ignore(*_: object) -> None:
     pass
 
 
+class Answers(Protocol):
+    """Keeps a model's answers with the document that they are about."""
+
+    async def read(self, keys: Iterable[str]) -> dict[str, str]: ...
+
+    async def save(self, key: str, answer: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class ExtractionJob:
     file: Path
@@ -79,6 +87,8 @@ class ExtractionJob:
     earlier: Pages | None = None
     """What was stored for this file and extractor, if some pages had failed or an earlier release read them."""
     reread: bool = False
+    answers: Answers | None = None
+    """None for a file that is not stored. Its answers go to the reply cache instead."""
 
 
 class PdfExtractor(Protocol):

@@ -5,13 +5,16 @@ import base64
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from streamproc import jsontext
 from streamproc.config.provider import Provider
-from streamproc.documents.extractors.pages import ExtractionJob, Pages
+from streamproc.documents.extractors.pages import Answers, ExtractionJob, Pages
 from streamproc.documents.extractors.parser import PdfParser
 from streamproc.documents.rewriting import without_fence
 from streamproc.errors import RecordError
 from streamproc.llm.identity import model_identity
-from streamproc.llm.messages import Request
+from streamproc.llm.messages import Reply, Request
 from streamproc.llm.pool import ModelPool
 from streamproc.tasks import each_at_most
 
@@ -40,7 +43,7 @@ class VisionExtractor:
         return ["vision", self.keep_headers_footers, model_identity(self.provider, name_default_address=False)]
 
     async def extract(self, job: ExtractionJob) -> Pages:
-        """Each page's answer is in the reply cache at once, so a second try pays only for the rest."""
+        """Each page's answer is stored at once, so a second try pays only for the rest."""
         numbers = range(1, await self.parser.count_pages(job.file) + 1)
         await self.models.model(self.provider)  # first, so that a missing key costs no rendering
         texts: dict[int, str] = {}
@@ -58,7 +61,7 @@ class VisionExtractor:
                     rendered = await self.parser.run("images", job.file, numbers=batch, folder=str(job.file.parent))
                     readable.update({page: page in rendered for page in batch})
             try:
-                texts[number] = await self._transcribe(job.file.with_name(f"{number}.png"))
+                texts[number] = await self._transcribe(job.file.with_name(f"{number}.png"), job.answers)
             except RecordError as error:
                 errors[number] = error.message
             if not readable[number]:
@@ -68,7 +71,7 @@ class VisionExtractor:
         await each_at_most(self.provider.concurrency, read, wanted)
         return Pages([texts.get(number, "") for number in numbers], errors)
 
-    async def _transcribe(self, image: Path) -> str:
+    async def _transcribe(self, image: Path, answers: Answers | None) -> str:
         if not (url := await asyncio.to_thread(_take_as_url, image)):
             return ""
         instructions = _INSTRUCTIONS.format(headers="Include" if self.keep_headers_footers else "Leave out")
@@ -78,10 +81,23 @@ class VisionExtractor:
             images=(url,),
             validate=lambda text: None if text.strip() else _COMPLAINT,
         )
-        model = await self.models.model(self.provider)
-        reply = await model.answer(request)
-        text = without_fence(reply.content)
+        text = without_fence(await self._answer(request, answers))
         return "" if text.strip(" .*`") == _NO_TEXT else text
+
+    async def _answer(self, request: Request, answers: Answers | None) -> str:
+        connection = await self.models.connection(self.provider)
+        if answers is None:
+            return (await connection.model.answer(request)).content
+        key = jsontext.digest(self.identity, request.images)
+        if stored := await answers.read([key]):
+            return stored[key]
+
+        async def save(reply: Reply) -> None:
+            await answers.save(key, reply.content)
+
+        # The reply cache has the page if a file run has read it, but is not written to.
+        reply = await connection.model.cached(request) or await connection.uncached.answer(replace(request, save=save))
+        return reply.content
 
 
 def _take_as_url(image: Path) -> str | None:

@@ -28,9 +28,10 @@ class InputEncoder:
     codec: Codec
     key_writer: "Writer | None" = None
 
-    async def encode(self, key: str | None, record: JsonObject) -> Outgoing:
-        """Raises ConversionError if either does not fit the topic's schema."""
-        return await self.codec.encode(record, Outgoing(self.topic, None if key is None else self._key_bytes(key)))
+    async def encode(self, key: str | None, record: JsonObject | None) -> Outgoing:
+        """Raises ConversionError if either does not fit the topic's schema. Without a record, it is a tombstone."""
+        message = Outgoing(self.topic, None if key is None else self._key_bytes(key))
+        return message if record is None else await self.codec.encode(record, message)
 
     def _key_bytes(self, key: str) -> bytes:
         """Other bytes than the producers' would be another key, in another partition."""

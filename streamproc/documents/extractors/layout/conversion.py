@@ -20,6 +20,7 @@ from streamproc.documents.model import Doubt
 
 _WORDS_OF_A_CAPTION = 40
 _PICTURES_TRIED = 200
+_SHARE_OF_A_LOGO = 0.05  # Pictures that cover more of a page may be a pasted table or a part of a scan.
 
 
 @dataclass
@@ -82,7 +83,7 @@ def _read(document: pdfium.PdfDocument, source: pdfium.PdfPage) -> Page:
         page.doubts.add(Doubt.FONT)
     if reader.unknown_symbols:
         page.doubts.add(Doubt.SYMBOL)
-    if words and _unread_area(drawings.pictures, words) > page.box.width * page.box.height / 2:
+    if words and _unread_area(drawings.pictures, words) > page.box.width * page.box.height * _SHARE_OF_A_LOGO:
         page.doubts.add(Doubt.PICTURE)
     return page
 
