@@ -11,6 +11,7 @@ from streamproc.config.kafka_security import Sasl, TlsSwitch
 from streamproc.config.message_formats import MessageFormats
 
 _BROKER = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?")
+_CHANGELOG_SUFFIX = "-dqi-v1-changelog"
 TopicName = Annotated[EnvText, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$"), WithJsonSchema({"type": "string"})]
 
 
@@ -31,7 +32,7 @@ class KafkaNames:
 
     @property
     def changelog(self) -> str:
-        return f"{self.group}-dqi-v1-changelog"
+        return self.group + _CHANGELOG_SUFFIX
 
     @property
     def topics(self) -> list[str]:
@@ -45,8 +46,10 @@ class KafkaNames:
     def is_input(self, topic: str) -> bool:
         if self.pattern is None:
             return topic in self.inputs
-        is_excluded = topic in (*self.topics, self.changes) or topic.startswith("__")  # such as __consumer_offsets
-        return not is_excluded and re.fullmatch(self.pattern, topic) is not None
+        # The brokers keep topics such as __consumer_offsets, and every pipeline keeps a changelog.
+        is_internal = topic.startswith("__") or topic.endswith(_CHANGELOG_SUFFIX)
+        is_own = topic in (*self.topics, self.changes)
+        return not is_internal and not is_own and re.fullmatch(self.pattern, topic) is not None
 
 
 class Kafka(MessageFormats):

@@ -1,5 +1,6 @@
 """The Faust app: an agent takes each record through its steps, and a tumbling table adds up the DQI's counts."""
 
+import functools
 import logging
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,7 @@ from streamproc.quality.counts import Counts, Mark
 from streamproc.stream.changelog import WindowRow
 from streamproc.stream.codecs import Codec, SkipMessage
 from streamproc.stream.internals.faust_transport import INPUT, TablesWithoutRecovery
-from streamproc.stream.messages import Incoming, Outgoing, id_of
+from streamproc.stream.messages import Incoming, Outgoing, has_come_back, id_of
 from streamproc.stream.offsets import Checkpoint, OffsetRanges
 from streamproc.stream.review.interface import StreamReview
 from streamproc.stream.settings import StreamSettings
@@ -24,6 +25,8 @@ from streamproc.stream.sink import Sink
 from streamproc.stream.window import RollingWindow, WindowKey
 from streamproc.stream.workload import MAX_RECORDS_HELD, Fail, Process, WaitForTurn
 from streamproc.time_slices import time_slice
+
+log = logging.getLogger(__name__)
 
 _ROWS_PER_WINDOW = 60
 _AGENT_CONCURRENCY = 4
@@ -64,6 +67,9 @@ def add_agent(
             with review.entry(message) as note:
                 # 1. Decode and extract. Order does not matter yet, so even records of one key run at the same time.
                 await time_slice()
+                if has_come_back(message, settings.names):
+                    _warn_once_of_loop(message.topic)
+                    raise SkipMessage
                 record = await codec.decode(message)
                 result = None if record is None else await core.extract(record, id_of(message, settings.names.group))
                 # 2. Wait until the previous record of this key is written. Meanwhile, a review adds its corrections.
@@ -93,6 +99,15 @@ def add_agent(
             fail(error)
 
     app.agent(source, concurrency=_AGENT_CONCURRENCY)(agent)
+
+
+@functools.cache
+def _warn_once_of_loop(topic: str) -> None:
+    log.warning(
+        "%s has messages that another pipeline made of this pipeline's own. They are skipped, or the two would feed "
+        "each other without end. Narrow kafka.input_pattern, so that it leaves that topic out.",
+        topic,
+    )
 
 
 class CountsTable(faust.Table[Any, WindowRow]):

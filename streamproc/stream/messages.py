@@ -24,6 +24,7 @@ SOURCE_TOPIC = "streamproc-source-topic"
 SOURCE_PARTITION = "streamproc-source-partition"
 SOURCE_OFFSET = "streamproc-source-offset"
 OMITTED_BYTES = "streamproc-omitted-bytes"
+VIA = "streamproc-via"
 
 _OURS = frozenset({ID, META, ERROR, ERROR_MESSAGE, SOURCE_TOPIC, SOURCE_PARTITION, SOURCE_OFFSET, OMITTED_BYTES})
 _LONGEST_ERROR_MESSAGE = 1000
@@ -75,7 +76,7 @@ def output_for(message: Incoming, names: KafkaNames, meta: JsonObject) -> Outgoi
     """A tombstone, until a codec gives it a value."""
     source = {"topic": message.topic, "partition": message.partition, "offset": message.offset}
     ours = [(ID, meta["id"].encode()), (META, meta_header(meta | {"source": source}))]
-    return Outgoing(names.output, message.key, None, user_headers(message.headers) + ours)
+    return Outgoing(names.output, message.key, None, _headers_to_pass_on(message, names) + ours)
 
 
 def meta_header(meta: JsonObject) -> bytes:
@@ -93,7 +94,8 @@ def dead_letter_for(message: Incoming, names: KafkaNames, error: RecordError) ->
         SOURCE_PARTITION: str(message.partition),
         SOURCE_OFFSET: str(message.offset),
     }
-    headers = user_headers(message.headers) + [(name, text.encode(errors="replace")) for name, text in ours.items()]
+    headers = _headers_to_pass_on(message, names)
+    headers += [(name, text.encode(errors="replace")) for name, text in ours.items()]
     return Outgoing(names.dead_letters, message.key, message.value, headers)
 
 
@@ -103,6 +105,19 @@ def pointer_to(dead_letter: Outgoing) -> Outgoing:
     headers.append((OMITTED_BYTES, str(len(dead_letter.value or b"")).encode()))
     key = dead_letter.key if len(dead_letter.key or b"") <= _LONGEST_KEY_OF_A_POINTER else None
     return replace(dead_letter, key=key, value=b"", headers=headers)
+
+
+def has_come_back(message: Incoming, names: KafkaNames) -> bool:
+    """Whether another pipeline made this message of one that this pipeline wrote. A replay has no id, so is not one."""
+    return (VIA, names.group.encode()) in message.headers and any(name == ID for name, _ in message.headers)
+
+
+def _headers_to_pass_on(message: Incoming, names: KafkaNames) -> list[tuple[str, bytes | None]]:
+    """A pattern can match the topics of a pipeline that reads ours, so a pipeline with a pattern marks its messages."""
+    headers, mark = user_headers(message.headers), (VIA, names.group.encode())
+    if names.pattern and mark not in headers:
+        headers.append(mark)
+    return headers
 
 
 def user_headers(headers: Headers) -> list[tuple[str, bytes | None]]:

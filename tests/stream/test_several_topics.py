@@ -8,6 +8,7 @@ from streamproc import load_pipeline
 from streamproc.config.kafka import Kafka
 from streamproc.errors import ConfigError
 from tests.stream.promises import BOTH_DELIVERIES, assert_nothing_lost_or_reordered, records
+from tests.support.product import Project
 from tests.support.waiting import wait_until
 
 
@@ -19,6 +20,7 @@ def test_a_pattern_matches_whole_names_and_never_the_pipelines_own_or_the_broker
     names = Kafka(brokers="a", input_pattern=".*").names("p", changes="p.changes")
     own = ["p.extracted", "p.dead", "p.changes", "streamproc-p-dqi-v1-changelog", "__consumer_offsets"]
     assert [*filter(names.is_input, [*own, "p.source", "q.extracted"])] == ["p.source", "q.extracted"]
+    assert not names.is_input("streamproc-q-dqi-v1-changelog")
     names = Kafka(brokers="a", input_pattern="a|b").names("p")
     assert [*filter(names.is_input, ["a", "b", "ab", "ca"])] == ["a", "b"]
 
@@ -51,6 +53,20 @@ def test_listed_topics_are_created_read_and_counted_apart(project, provider, top
     sources = [json.loads(result.headers["streamproc-meta"])["source"] for result in topics.wait_for(20)]
     assert sorted(source["offset"] for source in sources if source["topic"] == more) == list(range(10))
     assert_nothing_lost_or_reordered(topics, 20)
+
+
+def test_two_pipelines_that_read_each_others_topics_come_to_an_end(project, provider, topics, tmp_path):
+    with Project(tmp_path / "other") as other:
+        pattern = {"input_pattern": f"{project.name}.source|{other.name}.*", "metadata_max_age_seconds": 1}
+        project.configure(provider, kafka=topics.settings | pattern)
+        other.configure(provider, kafka=topics.settings | {"input_topic": [topics.output_topic, topics.dead_topic]})
+        topics.send([*records(1), ("deleted", None), ("bad", "no JSON")])
+        worker, _ = project.start_worker(), other.start_worker()
+        worker.wait_while_running(
+            lambda: worker.metric("streamproc_records_total", outcome="skipped") == 3, 120, "a loop"
+        )
+    assert (len(topics.results()), len(topics.dead())) == (2, 1)
+    assert f"{other.name}.extracted has messages that another pipeline made" in worker.log()
 
 
 @BOTH_DELIVERIES
