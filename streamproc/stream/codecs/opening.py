@@ -78,5 +78,6 @@ def input_codec(
     else:
         codec = TextCodec() if formats.input_format is InputFormat.TEXT else JsonCodec()
     if formats.envelope:
-        return DebeziumEnvelope(codec, is_used, is_typed=formats.input_format is InputFormat.AVRO)
+        is_typed = formats.input_format in (InputFormat.AVRO, InputFormat.JSON_SCHEMA)
+        return DebeziumEnvelope(codec, is_used, is_typed=is_typed)
     return codec

@@ -17,6 +17,8 @@ from streamproc import jsontext, records
 from streamproc.config.result_fields import Fields, Kind, TypedField
 from streamproc.jsontext import JsonObject, as_text
 from streamproc.schema.types import AttributeType, ConversionError, convert, is_filled
+from streamproc.stream.codecs.connect import read_by_schema
+from streamproc.stream.codecs.logical import LOGICAL_TYPES
 from streamproc.stream.codecs.registry.fitting import MisfitError, as_list, by_field, decoding, in_field
 
 # `connect.type` and `connect.index` give Kafka Connect the columns' types and order.
@@ -34,6 +36,7 @@ class JsonSchema:
     def __init__(self, text: str, references: Mapping[str, str]) -> None:
         self._schema = json.loads(text)
         self._references = {name: json.loads(part) for name, part in references.items()}
+        self._logical_types = _logical_types_in(self._schema)
 
     @staticmethod
     def text_for(fields: Fields) -> str:
@@ -47,7 +50,8 @@ class JsonSchema:
     def read(self, payload: bytes) -> object:
         """Not validated: JSON says what it holds, and a record that breaks its producer's rules is still a record."""
         with decoding("JSON"):
-            return jsontext.DECODER.decode(records.decode_text(payload))
+            value = jsontext.DECODER.decode(records.decode_text(payload))
+            return read_by_schema(value, self._logical_types) if self._logical_types else value
 
     def fit(self, value: object) -> Any:
         fitted = _fit(value, self._schema)
@@ -69,6 +73,27 @@ class JsonSchema:
         resources = [(name, DRAFT7.create_resource(schema)) for name, schema in self._references.items()]
         known: Registry[Any] = Registry().with_resources(resources).crawl()
         return validator_for(self._schema, Draft7Validator)(self._schema, registry=known)
+
+
+def _logical_types_in(schema: object) -> JsonObject | None:
+    """Return the parts of the schema that lead to a logical type, as a Kafka Connect schema. None if there is none.
+
+    Confluent's JsonSchemaConverter writes the name of such a type, for example io.debezium.time.Date, as its title.
+    """
+    branches = [(kind, branch) for kind, branch in _types_in(schema).items() if kind != "null"]
+    if len(branches) != 1:
+        return None
+    kind, branch = branches[0]
+    title = str(branch.get("title"))
+    if title in LOGICAL_TYPES and "." in title:  # Avro's names have no dot, and "date" could be anybody's title.
+        return {"name": title, "parameters": branch.get("connect.parameters", {})}
+    if kind == "array" and (items := _logical_types_in(branch.get("items"))):
+        return {"type": "array", "items": items}
+    if kind == "object":
+        found = {name: _logical_types_in(part) for name, part in branch.get("properties", {}).items()}
+        fields = [{"field": name, **part} for name, part in found.items() if part]
+        return {"type": "struct", "fields": fields} if fields else None
+    return None
 
 
 def keeping_removed(text: str, earlier_text: str) -> str:
