@@ -12,10 +12,14 @@ from tests.support.console import Served
 from tests.support.product import Project
 from tests.support.provider import SimulatedProvider
 from tests.support.responses import raw
+from tests.support.students import ATTRIBUTES, listings, text_of
 
 HERE = Path(__file__).parent
 PIPELINES = yaml.safe_load((HERE / "project/pipelines.yaml").read_text())
 STREAM_RECORDS = [(f"key-{number}", {"text": f"REF-{number}"}) for number in range(5)]
+# Finished tombstones add no counts, so their offsets are saved as a checkpoint and not as a window row.
+CHECKPOINT_RECORDS = [("key-0", {"text": "REF-0"}), ("key-1", None), ("key-2", None)]
+BATCH_RECORDS = [{"text": f"REF-{number}"} for number in range(3)]
 SAMPLE = "text;city\nREF-1;Köln\nREF-2;Bonn\ntoo;many;cells\n".encode("cp1252")
 
 # Cache keys hold the provider's address, so it must be the same in every run. The simulation is its proxy.
@@ -97,3 +101,62 @@ def stored_in_console(served: Served, tokens: dict[str, str]) -> dict:
         "results": get(console, f"{run}/results?format=jsonl").text,
         "failed_rows": get(console, f"{run}/failed").text,
     }
+
+
+# The student learns from the first listings, and then answers some of the later ones.
+STUDENT_LESSONS, STUDENT_LATER = listings(160), listings(20, start=1000)
+
+
+def configure_student(project: Project, provider: SimulatedProvider, **sections: object) -> None:
+    labels = STUDENT_LESSONS | STUDENT_LATER
+    provider.answer = lambda call: labels[text_of(call)]
+    extraction = {"student": {"agreement": 0.8}, "include_meta": True}
+    configure(project, name="school", attributes=ATTRIBUTES, extraction=extraction, **sections)
+
+
+def extract_listings(project: Project, labels: dict) -> dict[str, dict]:
+    """Returns the rows by their texts."""
+    done = project.cli("run", project.path, project.write_records({"text": text} for text in labels), "-o", "-")
+    return dict(zip(labels, map(json.loads, done.stdout.splitlines()), strict=True))
+
+
+# Three pipelines share one database. Each hides `margin` from the model, and they differ in how a record gets its key.
+HIDDEN = "hush-hush"
+REVIEW_ATTRIBUTES = [{"key": "brand"}, {"key": "weight", "type": "number", "unit": "g"}]
+REVIEW_SECTIONS = {
+    "by-kafka-key": {"audit_share": 1},
+    "by-sku": {"audit_share": 1, "key": "sku"},
+    "by-content": {"audit_share": 1},
+}
+PRODUCTS = {sku: {"sku": sku, "text": f"Lamp {sku} by Acme, 450 g", "margin": f"{HIDDEN} {sku}"} for sku in "abcde"}
+
+
+def configure_review(project: Project, provider: SimulatedProvider, name: str, **sections: object) -> None:
+    provider.answer = lambda call: {"brand": "Lamp", "weight": "heavy" if "Lamp a" in call.text else "450 g"}
+    settings = {"extraction": {"source_attributes": ["text"]}, "review": REVIEW_SECTIONS[name]}
+    configure(project, name=name, **{"attributes": REVIEW_ATTRIBUTES} | settings | sections)
+
+
+def told(project: Project, *command: str):
+    return json.loads(project.cli(*command, project.path, "--json").stdout)
+
+
+def stored_in_review(project: Project) -> dict:
+    """All that the review's commands show."""
+    accuracy = json.loads(project.cli("accuracy", project.path, "--since", "2020-01-01", "--json").stdout)
+    project.cli("review", "labels", project.path, "-o", "labels.jsonl")
+    return {
+        "items": told(project, "review", "list"),
+        "history": told(project, "review", "history"),
+        "accuracy": accuracy,
+        "labels": [*map(json.loads, (project.folder / "labels.jsonl").read_text().splitlines())],
+    }
+
+
+def without_new_keys(now, then):
+    """Later releases may add keys to their answers."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: without_new_keys(value, then[key]) for key, value in now.items() if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(without_new_keys, now, then))
+    return now
