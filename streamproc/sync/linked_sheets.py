@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+import tinycss2
 from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 from yarl import URL
@@ -15,10 +16,7 @@ from streamproc.sync.styles import LinkedRules, Rule, applies_on_screen, read_li
 
 _MOST_SHEETS_OF_A_PAGE = 200
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
-_IMPORT = re.compile(
-    r"""@import\s*(?:url\(\s*)?["']?(?P<address>[^"'()\s]{1,2000}?)["']?\s*\)?(?P<media>(?<=["')])[^;"']{0,200}|);""",
-    re.IGNORECASE,
-)
+_CHARS_SEARCHED_FOR_IMPORTS = 50_000
 
 
 class LinkedSheets:
@@ -37,10 +35,11 @@ class LinkedSheets:
         rules = LinkedRules()
         for element in sheet_elements(tree):
             if element.tag == "link":
-                addresses = [resolve(base, element.attributes["href"] or "")]
+                address = resolve(base, element.attributes["href"] or "")
+                addresses = [address] if address else []
             else:
-                addresses = [*_imports(element.text(), base)]
-            rules[element.mem_id] = [rule for url in addresses if url for rule in await self._with_imports(url, seen)]
+                addresses = await asyncio.to_thread(_imports, element.text(), base)
+            rules[element.mem_id] = [rule for url in addresses for rule in await self._with_imports(url, seen)]
         return rules
 
     async def _with_imports(self, url: URL, seen: set[URL]) -> list[Rule]:
@@ -78,7 +77,19 @@ def _parse(sheet: Page) -> tuple[list[URL], list[Rule]]:
 
 
 def _imports(css: str, base: URL) -> list[URL]:
-    if "@import" not in css:
-        return []
-    found = (one for one in _IMPORT.finditer(_COMMENT.sub("", css)) if applies_on_screen(one["media"]))
-    return [url for one in found if (url := resolve(base, one["address"]))]
+    """Imports count only before the first rule, so the rest of the sheet is not parsed."""
+    head = _COMMENT.sub("", css[:_CHARS_SEARCHED_FOR_IMPORTS]).partition("{")[0]
+    if head.count("(") + head.count("[") > _MOST_SHEETS_OF_A_PAGE:  # Deeper brackets would overflow the parser's stack.
+        raise PageError(f"has more than {_MOST_SHEETS_OF_A_PAGE} imports or brackets before its first CSS rule")
+    found = []
+    for rule in tinycss2.parse_stylesheet(head, skip_whitespace=True):
+        if rule.type != "at-rule" or rule.lower_at_keyword != "import":
+            continue
+        tokens = [token for token in rule.prelude if token.type != "whitespace"]
+        if tokens and tokens[0].type == "function":  # The parser gives `url("a.css")` as a function of a string.
+            tokens[:1] = [token for token in tokens[0].arguments if token.type == "string"]
+        if tokens and tokens[0].type in ("string", "url"):
+            media = " ".join(token.serialize() for token in tokens[1:])
+            if applies_on_screen(media) and (url := resolve(base, tokens[0].value)):
+                found.append(url)
+    return found
