@@ -24,6 +24,7 @@ class DocumentIntelligence(LocalSite):
     def __init__(self):
         super().__init__()
         self.statuses, self.analyses, self.expired = ["notStarted", "running"], 0, set()
+        self.first_page = 1
 
     def answer(self, visit):
         path, query = urlsplit(visit.path).path, parse_qs(urlsplit(visit.path).query)
@@ -34,13 +35,14 @@ class DocumentIntelligence(LocalSite):
             assert visit.body.startswith(b"%PDF")
             assert (query["outputContentFormat"], query["stringIndexType"]) == (["markdown"], ["unicodeCodePoint"])
             self.analyses += 1
+            self.first_page = int(query.get("pages", ["1"])[0].partition("-")[0])
             place = f"{self.origin}{MODEL}/analyzeResults/{self.analyses}?api-version=2024-11-30"
             return raw(202, b"", {"Operation-Location": place} | soon)
         if path.rpartition("/")[2] in self.expired:
             return raw(404, {"error": {"code": "NotFound", "message": "Resource not found."}})
         status = self.statuses.pop(0) if self.statuses else "succeeded"
         spans = [{"offset": len("".join(PAGES[:n])), "length": len(page)} for n, page in enumerate(PAGES)]
-        pages = [{"pageNumber": n, "spans": [span]} for n, span in enumerate(spans, 1)]
+        pages = [{"pageNumber": n, "spans": [span]} for n, span in enumerate(spans, self.first_page)]
         outcome = {
             "succeeded": {"analyzeResult": {"content": "".join(PAGES), "pages": pages}},
             "failed": {"error": {"code": "InvalidContent", "message": "The file is corrupted."}},
@@ -68,9 +70,14 @@ async def test_it_polls_until_done_and_never_pays_for_a_copy(shelf, azure):
     assert azure.analyses == 1
 
 
-async def test_pages_that_azure_left_out_are_reported(shelf, azure):
-    document = await shelf.add(pdf(*[SCAN] * 4))
+async def test_pages_that_azure_left_out_are_reported_and_are_all_that_is_asked_again(shelf, azure):
+    document = await shelf.add(content := pdf(*[SCAN] * 4))
     assert document.warnings[1].startswith("Could not read pages 3-4: Azure did not analyse it")
+
+    document = await shelf.add(content)
+    asked = [parse_qs(urlsplit(visit.path).query).get("pages") for visit in azure.visits if visit.method == "POST"]
+    assert (asked, document.warnings) == ([None, ["3-4"]], [])
+    assert {page for chunk in shelf.review(document).chunks() for page in chunk.pages} == {1, 2, 3, 4}
 
 
 @pytest.mark.parametrize(("expired", "analyses"), [(set(), 1), ({"1"}, 2)])

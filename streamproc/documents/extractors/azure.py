@@ -17,7 +17,7 @@ from streamproc.config.fields import key_in
 from streamproc.documents.extractors.azure_markdown import plain_markdown
 from streamproc.documents.extractors.pages import ExtractionJob, Pages
 from streamproc.documents.extractors.parser import PdfParser
-from streamproc.documents.model import DocumentError
+from streamproc.documents.model import DocumentError, page_ranges
 from streamproc.errors import ServiceError
 from streamproc.network import PROXY_LOGIN_REFUSED, check_aiohttp_environment, proxy_login_problem
 
@@ -69,6 +69,8 @@ class AzureExtractor:
             await job.save_receipt(None)
             raise DocumentError(f"{_SERVICE} could not read the file: {said}") from None
         pages = await asyncio.to_thread(self._pages_of, result)
+        if earlier := job.earlier:
+            pages |= {number: text for number, text in enumerate(earlier.markdown, 1) if number not in earlier.errors}
         return Pages([pages.get(n, "") for n in numbers], {n: _NOT_ANALYSED for n in numbers if n not in pages})
 
     async def _resume(self, client: DocumentIntelligenceClient, job: ExtractionJob) -> AnalyzeResult | None:
@@ -83,7 +85,9 @@ class AzureExtractor:
         return None
 
     async def _analyse(self, client: DocumentIntelligenceClient, job: ExtractionJob) -> AnalyzeResult:
-        poller = await self._begin(client, await asyncio.to_thread(job.file.read_bytes))
+        """Azure charges for each page, so a second try asks only for the pages that the first one left out."""
+        wanted = page_ranges([*job.earlier.errors]).replace(" ", "") if job.earlier else None
+        poller = await self._begin(client, await asyncio.to_thread(job.file.read_bytes), pages=wanted)
         await job.save_receipt(poller.continuation_token())
         return await poller.result()  # type: ignore[no-any-return]
 
