@@ -1,6 +1,7 @@
 """Writes a message until the broker confirms it."""
 
 import asyncio
+import math
 import time
 from typing import Any
 
@@ -33,28 +34,27 @@ class RetryingProducer:
         self._retired: set[asyncio.Task[None]] = set()
         self._was_refused = False
         """If so, a topic may have a low max.message.bytes, which also limits a batch."""
-        self._unconfirmed = 0
-        self._moved_at = 0.0
+        self._unconfirmed: dict[object, float] = {}
+        """When each write that is not yet confirmed began, the earliest first."""
+        self._failed_at = 0.0
 
     async def write(self, message: Outgoing, *, compress: bool = False) -> Any:
         """Waits out any outage. Raises RecordError if the broker refuses this very message."""
-        if not self._unconfirmed:
-            self._moved_at = time.monotonic()
-        self._unconfirmed += 1
+        ticket = object()
+        self._unconfirmed[ticket] = time.monotonic()
         try:
             confirmation = await self._write(message, compress)
         finally:
-            self._unconfirmed -= 1
-        self._moved_at = time.monotonic()
-        self.outage.end()
+            del self._unconfirmed[ticket]
+        self._end_outage_if_over()
         return confirmation
 
     def check_progress(self) -> None:
         """The producer retries some failures for ever, and reports none of them."""
-        if self._unconfirmed and self._lease.is_valid and time.monotonic() - self._moved_at > _STALLED_SECONDS:
-            self.outage.report(self.outage.reason or "no write is confirmed")
-        elif not self._unconfirmed:
-            self.outage.end()
+        if self._lease.is_valid and time.monotonic() - self._oldest_began_at() > _STALLED_SECONDS:
+            self._report(self.outage.reason or "no write is confirmed")
+        else:
+            self._end_outage_if_over()
 
     async def close(self) -> None:
         self._retire(self._producer)
@@ -82,9 +82,21 @@ class RetryingProducer:
                 if isinstance(error, (*REFUSALS, errors.OutOfOrderSequenceNumber)):  # in a refused batch, or behind one
                     alone = True
                 elif not isinstance(error, NotAllowedError):
-                    self.outage.report(f"{message.topic}: {describe(error)}")
+                    self._report(f"{message.topic}: {describe(error)}")
                     failures += 1
                     await asyncio.sleep(backoff(failures))
+
+    def _report(self, reason: str) -> None:
+        self._failed_at = time.monotonic()
+        self.outage.report(reason)
+
+    def _end_outage_if_over(self) -> None:
+        """One confirmed write proves little: the changelog may take checkpoints while the output takes nothing."""
+        if self.outage.reason and self._oldest_began_at() > self._failed_at:
+            self.outage.end()
+
+    def _oldest_began_at(self) -> float:
+        return next(iter(self._unconfirmed.values()), math.inf)
 
     def _current_producer(self) -> FenceableProducer:
         epoch = self._lease.epoch

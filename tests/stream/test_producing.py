@@ -73,6 +73,23 @@ async def test_a_message_does_not_leave_on_a_connection_that_took_longer_than_th
     assert written(topics) == [b"first"]
 
 
+async def test_an_outage_of_one_topic_is_not_ended_by_a_write_to_another(topics, monkeypatch):
+    monkeypatch.setattr("streamproc.stream.producing._STALLED_SECONDS", 0)
+    lease = Lease(session_seconds=10, clock=Clock())
+    lease.renew(0)
+    producer, missing = RetryingProducer(Kafka(**topics.settings), lease), f"{topics.output_topic}.missing"
+    stuck = asyncio.create_task(producer.write(Outgoing(missing, b"k", b"result")))
+    await asyncio.sleep(0.01)
+    producer.check_progress()
+    await producer.write(Outgoing(topics.output_topic, b"k", b"checkpoint"))
+    assert producer.outage.reason is not None
+
+    topics.create(missing, 1)
+    await stuck
+    assert producer.outage.reason is None
+    await producer.close()
+
+
 def watch_writes(monkeypatch, failing_at_first=0):
     send, requests = AIOKafkaClient.send, []
 
