@@ -5,6 +5,7 @@ import io
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from http import HTTPStatus
 from typing import Self
 
 import aiohttp
@@ -13,7 +14,9 @@ from protego import Protego
 from yarl import URL
 
 from streamproc.config.sync import Sync
+from streamproc.errors import ServiceError
 from streamproc.llm.rate_headers import read_wait
+from streamproc.network import PROXY_LOGIN_REFUSED, check_aiohttp_environment, proxy_for, proxy_login_problem
 from streamproc.sync.addresses import Addresses, host_of, is_private, resolve
 from streamproc.sync.hosts import HostThrottle
 from streamproc.sync.model import PageError, PageVersion, TemporaryPageError
@@ -144,7 +147,8 @@ class Fetcher:
         return page
 
     async def _request(self, url: URL, headers: dict[str, str], read: _ReadBody) -> Page | str:
-        """A text says why there was no answer."""
+        """A text says why there was no answer. A fault of the proxy is no page's fault, so it ends the run."""
+        check_aiohttp_environment(str(url), "the sync")
         host = self._host(url)
         has_a_login = url.user is not None or url.host in self._hosts_with_a_login
         middlewares = () if has_a_login else (_without_login,)
@@ -154,6 +158,8 @@ class Fetcher:
                 async with self._session.get(
                     url, headers=headers, allow_redirects=False, middlewares=middlewares
                 ) as response:
+                    if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED and proxy_for(str(url)):
+                        raise ServiceError(PROXY_LOGIN_REFUSED)
                     host.record(answered=response.status not in _BUSY)
                     if response.status in _BUSY:
                         host.pause(read_wait(response.headers) or _SECONDS_BEFORE_RETRIES[0])
@@ -162,6 +168,8 @@ class Fetcher:
             except TimeoutError:
                 problem = f"gave no whole answer in {self._settings.timeout_seconds:g} s"
             except aiohttp.ClientError as error:
+                if isinstance(error, aiohttp.ClientHttpProxyError) and (refusal := proxy_login_problem(error)):
+                    raise ServiceError(refusal) from None
                 problem = f"could not be fetched: {' '.join(str(error).split()) or type(error).__name__}"
         host.record(answered=False)
         return problem

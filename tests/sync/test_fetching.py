@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from streamproc import ServiceError
+from streamproc import ConfigError, ServiceError
 from tests.support.careers import CareersSite
 from tests.support.responses import DROP, raw
 
@@ -144,3 +144,30 @@ async def test_a_site_gets_only_the_login_that_netrc_has_for_its_host(mirror, si
     mirror.configure()
     assert (await mirror.run()).created == 5
     assert {visit.headers["Authorization"] for visit in site.visits} == {sent}
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+async def test_a_proxy_that_wants_a_login_ends_the_run(mirror, site, proxy, set_proxy, scheme):
+    set_proxy(f"http://{proxy.address}")
+    site.origin = site.origin.replace("http", scheme)
+    mirror.configure()
+    with pytest.raises(ServiceError, match=r"^the proxy wants a login"):
+        await mirror.run()
+    assert (proxy.protocols, site.visits) == (["http"], [])
+
+
+async def test_a_socks_proxy_is_refused_unless_the_site_is_exempt(mirror, site, proxy, set_proxy, monkeypatch):
+    set_proxy(f"socks5://{proxy.address}")
+    mirror.configure()
+    with pytest.raises(ConfigError, match=r"HTTP_PROXY names a socks5:// proxy, which the sync cannot use"):
+        await mirror.run()
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    assert ((await mirror.run()).created, proxy.protocols) == (len(site.jobs), [])
+
+
+async def test_a_missing_certificate_file_is_named(mirror, site, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "absent.pem"))
+    site.origin = site.origin.replace("http", "https")
+    mirror.configure()
+    with pytest.raises(ConfigError, match="SSL_CERT_FILE names"):
+        await mirror.run()

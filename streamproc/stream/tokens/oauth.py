@@ -9,6 +9,7 @@ from urllib.parse import quote_plus
 import httpx2
 
 from streamproc.config.kafka_security import Sasl
+from streamproc.network import PROXY_LOGIN_REFUSED, check_httpx_environment, proxy_login_problem
 from streamproc.stream.tokens.source import Token, TokenError
 
 _ANSWER_SECONDS = 5
@@ -29,6 +30,7 @@ class OAuthClient:
         assert sasl.token_url
         assert sasl.client_id
         assert sasl.client_secret
+        check_httpx_environment()
         self._url = sasl.token_url
         self._trust = trust
         self._form = {"grant_type": "client_credentials"} | ({"scope": sasl.scope} if sasl.scope else {})
@@ -60,6 +62,8 @@ class OAuthClient:
         except httpx2.TimeoutException:
             problem = "gives no answer in time"
         except httpx2.HTTPError as error:
+            if refusal := proxy_login_problem(error):
+                raise TokenError(f"{self._url} cannot be reached: {refusal}") from None
             remedy = "kafka.tls.ca_file" if "CERTIFICATE" in str(error) else "kafka.sasl.token_url"
             problem = f"cannot be reached ({str(error) or type(error).__name__}). Check {remedy}"
         raise TokenError(f"{self._url} {problem}")
@@ -75,6 +79,8 @@ def _token_in(response: httpx2.Response) -> Token | None:
 
 def _refusal(response: httpx2.Response) -> str:
     """Of the answer only the error code is shown, since the rest may quote the secret."""
+    if response.status_code == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
+        return f"cannot be reached: {PROXY_LOGIN_REFUSED}"
     status = f"HTTP {response.status_code}"
     with suppress(ValueError, LookupError, TypeError):
         if _ERROR_CODE.fullmatch(code := response.json()["error"]):

@@ -13,6 +13,7 @@ from confluent_kafka.schema_registry import AsyncSchemaRegistryClient, Schema, S
 
 from streamproc.config.message_formats import SchemaRegistry
 from streamproc.errors import ServiceError
+from streamproc.network import PROXY_LOGIN_REFUSED, check_httpx_environment, proxy_login_problem
 from streamproc.outage import Outage, backoff
 from streamproc.stream.credentials import tls_context
 
@@ -35,6 +36,7 @@ class DeniedError(RefusedError):
 
 class Connection:
     def __init__(self, settings: SchemaRegistry, patience: float) -> None:
+        check_httpx_environment()
         self.outage = Outage(f"The schema registry at {settings.url}", patience)
         self._client: Any = AsyncSchemaRegistryClient(_client_settings(settings))
         self._one_at_a_time = asyncio.Lock()
@@ -133,6 +135,8 @@ def _explanation(error: SchemaRegistryError) -> str:
 def _reason(error: Exception) -> str:
     if isinstance(error, httpx2.TimeoutException):
         return "no answer in time"
+    if isinstance(error, httpx2.ProxyError) and (refusal := proxy_login_problem(error)):
+        return refusal
     if isinstance(error, httpx2.HTTPError | OSError):
         problem = str(error).rstrip(".") or type(error).__name__
         is_tls = "SSL" in problem or "TLS" in problem
@@ -140,6 +144,8 @@ def _reason(error: Exception) -> str:
     if isinstance(error, SchemaRegistryError) and error.error_code == _DENIED_ON_SUBJECT and error.error_message:
         return f"it denied access ({_explanation(error)}). Give kafka.schema_registry.username that right"
     status = error.http_status_code if isinstance(error, SchemaRegistryError) else None
+    if status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
+        return PROXY_LOGIN_REFUSED
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return f"it denied access (HTTP {status}). Check kafka.schema_registry.username, its password and its rights"
     return f"HTTP {status}" if status and (status >= 500 or status in (408, 429)) else _CHECK_URL
