@@ -30,9 +30,11 @@ ANSWER |= {"materials": ["stainless steel"], "weight": "1.1 kg", "price": "34.99
 DOUBTFUL = ANSWER | {"brand": "Invented"}
 SECONDS = 25
 COPIES = """
-INSERT INTO streamproc_review_records (id, pipeline, content, item, delivered_at, rank, origin, message_key, place)
+INSERT INTO streamproc_review_records
+    (id, pipeline, content, item, delivered_at, rank, origin, message_key, place, format)
 WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 999000)
-SELECT {random}, pipeline, content, {random}, delivered_at, 2305843009213693952 - 100000 + n, origin, {random}, place
+SELECT {random}, pipeline, content, {random}, delivered_at, 2305843009213693952 - 100000 + n, origin, {random}, place,
+    format
 FROM numbers, (SELECT * FROM streamproc_review_records LIMIT 1) AS one
 """
 

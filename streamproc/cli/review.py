@@ -45,7 +45,9 @@ def list_items(pipeline_file: PipelineFile, as_json: AsJson = False, only: Only 
         counts, items = count_items(store), [*open_items(store, only, limit or _ROWS_SHOWN)]
     table = Table(Column("Id", no_wrap=True), "Key", "Reasons", "Source", "Result", box=box.SIMPLE_HEAD, leading=1)
     for item in items:
-        cells = printable(item.key), ", ".join(item.reasons), as_lines(item.source), as_lines(item.result)
+        set_aside = {f"{path} (set aside)": said for path, said in item.set_aside.items()}
+        key = printable(_with_topic(item.key, item.topic))
+        cells = key, ", ".join(item.reasons), as_lines(item.source), as_lines(set_aside | item.result)
         table.add_row(item.id, *(cell if len(cell) <= _LONGEST_CELL else f"{cell[:_LONGEST_CELL]}…" for cell in cells))
     if items:
         show_wide(table)
@@ -103,7 +105,8 @@ def history(
     for one in found:
         changes = [f"{key}: {as_text(c['was'])} → {as_text(c['value'])}" for key, c in one.changes.items()]
         verdict = ("; ".join(changes) or "accepted") + (f" (undone by {one.undone_by})" if one.undone_by else "")
-        table.add_row(one.id, *map(printable, (one.key, one.by, f"{one.at:%Y-%m-%d %H:%M}", verdict)))
+        cells = _with_topic(one.key, one.topic), one.by, f"{one.at:%Y-%m-%d %H:%M}", verdict
+        table.add_row(one.id, *map(printable, cells))
     show_wide(table) if found else output.print("No verdicts yet.")
 
 
@@ -161,12 +164,14 @@ def _decide(pipeline_file: Path, item: str, changes: JsonObject, by: str | None)
 @contextmanager
 def opened(pipeline_file: Path, *, deciding: bool = False) -> Iterator["ReviewStore"]:
     with open_pipeline(pipeline_file, "sql", Use.EXTRACTION) as (pipeline, database):
+        from streamproc.review.migration import migrate_review
         from streamproc.review.policy import Policy
         from streamproc.review.store import ReviewStore
         from streamproc.sync.corrections import apply_to_rows
 
         pipeline.require_review()
         store = ReviewStore(database, Policy(pipeline))
+        migrate_review(store)
         yield store
         if deciding:
             apply_to_rows(store)
@@ -180,6 +185,10 @@ def _when_overtaken() -> Iterator[None]:
     except (NotFoundError, ConflictError) as error:
         errors.print(printable(f"Nothing was changed: {error}."), soft_wrap=True)
         raise typer.Exit(ExitCode.RECORDS_FAILED) from None
+
+
+def _with_topic(key: str, topic: str | None) -> str:
+    return f"{key} ({topic})" if topic else key
 
 
 def _login_name() -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from streamproc.extraction.evidence import Kind
@@ -13,9 +14,10 @@ from streamproc.jsontext import JsonObject
 from streamproc.notation.locale import Locale
 from streamproc.quality.counts import APPLIES, Mark
 from streamproc.review.entering import entered
-from streamproc.review.model import Correction
+from streamproc.review.model import Correction, Snapshot
 from streamproc.review.policy import Policy
-from streamproc.review.values import leaves, narrowed, same
+from streamproc.review.values import leaves, models_answer, narrowed, same, value_in
+from streamproc.review.wording import Wording, still_holds
 from streamproc.schema.model import Attribute
 
 
@@ -26,40 +28,56 @@ class Corrected(NamedTuple):
     """Both are keys. The model's new answer stands for these, and differs from what the reviewer said."""
 
 
-def apply_corrections(policy: Policy, corrections: Mapping[str, Correction], seen: str, result: Result) -> Corrected:
-    """A correction holds while the model sees the same record, or gives the same answer that was corrected."""
+def apply_corrections(
+    policy: Policy, corrections: Mapping[str, Correction], snapshot: Snapshot, result: Result
+) -> Corrected:
+    """A correction holds for the record that it was made on.
+
+    On a changed record it holds while the model gives the answer that was corrected, and the words that the
+    correction was about still stand.
+    """
     holding: JsonObject = {}
     lapsed = []
+    wording = cache(lambda: _wording_of(policy, snapshot))
     for key, correction in corrections.items():
         if (attribute := policy.attributes.get(key)) is None:
             continue
-        answer = result.values.get(key)
-        try:  # the schema may have changed since
+        delivered = result.values.get(key)
+        try:  # The schema may have changed since the correction was made.
             was = in_present_unit(attribute, correction.was, correction.units)
             value = narrowed(attribute, in_present_unit(attribute, correction.value, correction.units))
-            value = entered(attribute, value, was, Locale())
+            value = entered(attribute, value, delivered, Locale())
         except ValueError:
             lapsed.append(key)
             continue
-        if correction.seen == seen or same(answer, was):
+        if correction.snapshot.is_same_record(snapshot) or (
+            same(models_answer(attribute, result), narrowed(attribute, was))
+            and still_holds(attribute, was, value, _wording_of(policy, correction.snapshot), wording())
+        ):
             holding[key] = value
-        elif not same(answer, value):
+        elif not same(delivered, value):
             lapsed.append(key)
     result = _with_values(policy, result, holding) if holding else result
     return Corrected(result, [k for k in holding if k in result.values], [k for k in lapsed if k in result.values])
+
+
+def _wording_of(policy: Policy, snapshot: Snapshot) -> Wording:
+    return Wording(policy.visible(snapshot), policy.images(snapshot), policy.locale_of(snapshot.source))
 
 
 def _with_values(policy: Policy, result: Result, holding: JsonObject) -> Result:
     """A corrected category changes which attributes apply. Those that the model was never asked stay empty."""
     merged = result.values | holding
     applying = {attribute.key: attribute for attribute in policy.applying(merged)}
-    own = {key: narrowed(attribute, merged.get(key)) for key, attribute in applying.items()}
+    own = {key: value_in(merged, attribute) for key, attribute in applying.items()}
 
     reviewed, untouched = [], set()
     for key in holding.keys() & applying.keys():
         answered = dict(leaves(applying[key], result.values.get(key), key))
         for path, value in leaves(applying[key], own[key], key):
-            if path in answered and same(value, answered[path]):
+            # A correction of the whole attribute to nothing also settles an answer that was set aside.
+            is_settled = path == key and path in result.set_aside
+            if path in answered and same(value, answered[path]) and not is_settled:
                 untouched.add(path)
             else:
                 reviewed.append(path)
@@ -68,13 +86,16 @@ def _with_values(policy: Policy, result: Result, holding: JsonObject) -> Result:
         key = policy.key_in(path)
         return path in untouched or (key in applying and key not in holding)
 
+    complaints = {path: text for path, text in details_of(result).complaints.items() if stays(path)}
+    marks = _marks(policy, result, applying, own, holding)
     return replace(
         result,
         values=own | {key: value for key, value in result.values.items() if key not in policy.attributes},
         faults={path: faults for path, faults in result.faults.items() if stays(path)},
+        set_aside={path: said for path, said in result.set_aside.items() if stays(path)},
         evidence={path: found for path, found in result.evidence.items() if stays(path)}
         | {path: {"kind": Kind.REVIEWED.value} for path in sorted(reviewed)},
-        _details=replace(details_of(result), marks=_marks(policy, result, applying, own, holding)),
+        _details=replace(details_of(result), marks=marks, complaints=complaints),
     )
 
 

@@ -14,7 +14,7 @@ from streamproc.jsontext import DECODER, JsonObject, as_text, nests_deeper_than,
 from streamproc.notation.locale import Locale
 from streamproc.records import MAX_NESTING
 from streamproc.review.policy import Policy
-from streamproc.review.values import narrowed, same
+from streamproc.review.values import empty_value, same, value_in
 from streamproc.schema.model import NUMERIC_TYPES, Attribute
 from streamproc.schema.rules import valid_value
 from streamproc.schema.types import AttributeType, ConversionError, is_filled
@@ -37,7 +37,7 @@ def changed(
         merged = values | {key: entered(policy.attributes[key], given[key], values.get(key), locale) for key in given}
     except ValueError as error:
         raise ConfigError(str(error)) from None
-    final = {one.key: narrowed(one, merged.get(one.key)) for one in policy.applying(merged)}
+    final = {one.key: value_in(merged, one) for one in policy.applying(merged)}
     for key in () if is_draft else given.keys() - final.keys():
         if is_filled(merged[key]) and not same(merged[key], values.get(key)):
             raise ConfigError(f"{key} does not apply to this record: see its `when` in the schema")
@@ -47,11 +47,10 @@ def changed(
 def entered(attribute: Attribute, given: Any, before: Any, locale: Locale, path: str = "") -> Any:
     """Raises ValueError. What is left as it was is not checked: a reviewer may let a flagged value stand."""
     path = path or attribute.key
+    if not is_filled(given):
+        return empty_value(attribute)
     if same(given, before):
         return before
-    if not is_filled(given):
-        empty = "" if attribute.mandatory else None
-        return empty if attribute.default_value is None else attribute.default_value
     if attribute.attributes:
         return _objects(attribute, _decoded(given), before, locale, path)
     try:

@@ -24,6 +24,8 @@ class PastVerdict(BaseModel):
     id: str
     """Of its item."""
     key: str
+    topic: str | None
+    """The input topic, if the key is a Kafka key."""
     by: str
     at: datetime
     is_audit: bool
@@ -38,7 +40,7 @@ class PastVerdict(BaseModel):
 
 def past_verdicts(store: ReviewStore, limit: int, key: str | None = None) -> list[PastVerdict]:
     """The newest first."""
-    which = store.database.owns(verdicts) if key is None else verdicts.c.record == store.policy.digest(key)
+    which = store.database.owns(verdicts) if key is None else verdicts.c.key_digest == store.policy.digest(key)
     with store.database.reading() as connection:
         rows = connection.execute(select(verdicts).where(which).order_by(verdicts.c.number.desc()).limit(limit)).all()
     found = []
@@ -50,6 +52,7 @@ def past_verdicts(store: ReviewStore, limit: int, key: str | None = None) -> lis
             PastVerdict.model_construct(
                 id=row.item,
                 key=content["key"],
+                topic=content["topic"],
                 by=row.reviewer,
                 at=row.made_at,
                 is_audit=row.is_audit,

@@ -9,8 +9,8 @@ from streamproc.errors import ConfigError
 from streamproc.files.rows import BadRow, Row
 from streamproc.jsontext import as_text
 from streamproc.review.entering import changed
-from streamproc.review.queue import ItemDecidedError, ItemGoneError, item_of
-from streamproc.review.spreadsheet import ID, VERDICT, changes_in, is_untouched
+from streamproc.review.queue import ItemDecidedError, ItemGoneError, OtherSchemaError, item_of
+from streamproc.review.spreadsheet import ID, VERDICT, changes_in, is_outdated, is_untouched
 from streamproc.review.store import Edit, ReviewStore
 from streamproc.review.values import same
 from streamproc.review.verdicts import give_verdict, newest_record
@@ -69,6 +69,11 @@ def _import_row(edit: Edit, row: Row | BadRow, reviewer: str) -> int | None:
     if (record := newest_record(edit, item_id)) is None:
         raise ItemGoneError(item_id)
     item = item_of(edit.store, record)
+    is_stale = (
+        cells.get("fingerprint", item.fingerprint) != item.fingerprint if is_line else is_outdated(policy, item, cells)
+    )
+    if is_stale and not edit.decided([item_id]):
+        raise OtherSchemaError(item_id)
     changes = cells["result"] if is_line else changes_in(policy, item, cells)
     final = changed(policy, item.result, changes, policy.locale_of(item.source))
     is_unchanged = all(same(value, item.result.get(key)) for key, value in final.items())

@@ -9,7 +9,7 @@ from streamproc import jsontext
 from streamproc.extraction.result import Result
 from streamproc.jsontext import JsonObject
 from streamproc.review.corrections import Corrected, apply_corrections
-from streamproc.review.model import Correction, Place, TrackedRecord, Version
+from streamproc.review.model import Place, TrackedRecord, Version
 from streamproc.review.policy import Identity, Policy
 from streamproc.review.store import Edit, ReviewStore
 from streamproc.storage.columns import now
@@ -38,8 +38,9 @@ class Arrival:
         default_key: str | None = None,
         message_key: str | None = None,
         place: Callable[[], Place] | None = None,
+        topic: str | None = None,
     ) -> "Arrival":
-        identity = policy.identify(source, default_key)
+        identity = policy.identify(source, default_key, topic)
         is_wanted = any(policy.doubts(result)) or policy.draw(identity, result.fingerprint) is not None
         return cls(identity, source, result, is_wanted, message_key, place)
 
@@ -60,17 +61,20 @@ class Republication:
 Event = Arrival | Deletion | Republication
 
 
-def corrections_by_record(store: ReviewStore, ids: Collection[str]) -> dict[str, dict[str, Correction]]:
+def records_by_id(store: ReviewStore, ids: Collection[str]) -> dict[str, TrackedRecord]:
     with store.database.reading() as connection:
-        rows = connection.execute(select(records).where(records.c.id.in_(ids)))
-        return {row.id: store.record_of(row).corrections for row in rows}
+        return {
+            row.id: store.record_of(row) for row in connection.execute(select(records).where(records.c.id.in_(ids)))
+        }
 
 
 def with_corrections(store: ReviewStore, source: JsonObject, result: Result) -> Corrected:
     """Leaves the queue as it is."""
     identity = store.policy.identify(source)
-    corrections = corrections_by_record(store, [identity.record]).get(identity.record, {})
-    return apply_corrections(store.policy, corrections, identity.seen, result)
+    if (record := records_by_id(store, [identity.record]).get(identity.record)) is None:
+        return Corrected(result, [], [])
+    snapshot = store.policy.snapshot(source, identity.seen)
+    return apply_corrections(store.policy, record.corrections_for(snapshot), snapshot, result)
 
 
 def deliver(
@@ -95,7 +99,7 @@ def _concerns_review(store: ReviewStore, events: Sequence[Event]) -> bool:
 def take_in(edit: Edit, events: Sequence[Event]) -> list[Result | None]:
     """In their order, as if each had a transaction of its own. Returns what to deliver for each."""
     loaded, policy = edit.load(_touched_by(events)), edit.store.policy
-    by_message_key = {one.place.message_key: one for one in loaded if one.place and one.place.message_key}
+    by_message_key = {one.message_key: one for one in loaded if one.message_key}
     arrivals = {number: event for number, event in enumerate(events) if isinstance(event, Arrival)}
     tracked = {*edit.records, *(one.identity.record for one in arrivals.values() if one.is_wanted)}
     versions = {
@@ -103,7 +107,8 @@ def take_in(edit: Edit, events: Sequence[Event]) -> list[Result | None]:
         for number, one in arrivals.items()
         if one.identity.record in tracked
     }
-    decided = edit.decided({version.id for version in versions.values()})
+    stored = [record.version for record in loaded if record.version]
+    decided = edit.decided({version.id for version in (*versions.values(), *stored)})
 
     results: list[Result | None] = []
     for number, event in enumerate(events):
@@ -111,14 +116,17 @@ def take_in(edit: Edit, events: Sequence[Event]) -> list[Result | None]:
             results.append(_republished(edit, event))
             continue
         earlier = by_message_key.pop(event.message_key, None) if event.message_key else None
-        if earlier and earlier.place and earlier.place.message_key == event.message_key:
+        if earlier and earlier.message_key == event.message_key:
             _supersede(edit, earlier, event)
         if isinstance(event, Deletion):
             results.append(None)
         elif version := versions.get(number):
-            record = edit.record(event.identity.record, event.identity.key)
+            record = edit.record(event.identity)
+            if record.version and _is_same_item(policy, record.version, version):
+                version = replace(version, id=record.version.id, draw=record.version.draw)
             _note_version(edit, record, version, event, is_decided=version.id in decided)
-            result, held, _ = apply_corrections(policy, record.corrections, version.seen, event.result)
+            corrections = record.corrections_for(version.snapshot)
+            result, held, _ = apply_corrections(policy, corrections, version.snapshot, event.result)
             if held and event.place:
                 # A message that is delivered again may have been corrected meanwhile. It must not be dropped as a
                 # repeat, and it publishes that change itself, or exactly once would show the correction twice.
@@ -131,13 +139,23 @@ def take_in(edit: Edit, events: Sequence[Event]) -> list[Result | None]:
     return results
 
 
+def _is_same_item(policy: Policy, stored: Version, new: Version) -> bool:
+    """A migration gives a record another id. Its item keeps the id that verdicts and exported spreadsheets name."""
+    if stored.id == new.id or stored.snapshot.seen != new.snapshot.seen:
+        return False
+    before, after = stored.as_result(), new.as_result()
+    same_values = policy.answers_in(before) == policy.answers_in(after) and before.set_aside == after.set_aside
+    return before.fingerprint == after.fingerprint and same_values
+
+
 def _supersede(edit: Edit, earlier: TrackedRecord, event: Arrival | Deletion) -> None:
     """The message takes this record's place in the output topic, so no correction may follow it there."""
     if isinstance(event, Deletion):
+        earlier.mark_deleted()
         earlier.version = earlier.delivered_at = earlier.place = earlier.unpublished = None
         edit.requeue(earlier, is_decided=False)
     elif event.identity.record != earlier.id:
-        earlier.place = earlier.unpublished = None
+        earlier.place = earlier.unpublished = earlier.message_key = None
 
 
 def _note_version(edit: Edit, record: TrackedRecord, version: Version, arrival: Arrival, *, is_decided: bool) -> None:
@@ -146,11 +164,12 @@ def _note_version(edit: Edit, record: TrackedRecord, version: Version, arrival: 
         place = arrival.place()
         if place != record.place:  # an uncorrected message keeps its id, so a reader may drop it as a repeat
             record.unpublished = None
-        record.place = place
+        record.place, record.message_key = place, arrival.message_key
     elif record.unpublished or (record.place and is_same):
         return  # a file's row must not take the place of a version whose corrections have somewhere to go
     else:
         record.place = None
+    record.come_back_as(version.snapshot)
     record.version, record.delivered_at = version, record.delivered_at if is_same else now()
     edit.requeue(record, is_decided=is_decided)
 

@@ -18,17 +18,21 @@ ReadCorrections = Callable[[int], Awaitable[Sequence[tuple[JsonObject, JsonObjec
 
 @contextmanager
 def open_review(pipeline: Pipeline, *, connecting_later: bool = False) -> Iterator["ReviewStore | None"]:
-    """With `connecting_later`, the caller brings the database up to date, and can wait for it."""
+    """With `connecting_later`, the caller brings the database and the review up to date, and can wait for it."""
     if pipeline.review is None:
         yield None
         return
     require_extra("sql")
+    from streamproc.review.migration import migrate_review
     from streamproc.review.policy import Policy
     from streamproc.review.store import ReviewStore
     from streamproc.storage.database import connect, open_database
 
     with (connect if connecting_later else open_database)(pipeline) as database:
-        yield ReviewStore(database, Policy(pipeline))
+        store = ReviewStore(database, Policy(pipeline))
+        if not connecting_later:
+            migrate_review(store)
+        yield store
 
 
 def corrections_of(store: "ReviewStore | None") -> ReadCorrections | None:

@@ -19,13 +19,12 @@ class Unpublished(NamedTuple):
 def unpublished(store: ReviewStore, connection: Connection, origins: Collection[str]) -> list[Unpublished]:
     """The first of them."""
     query = (
-        select(*records.c["id", "unpublished", "origin", "place", "message_key"])
+        select(*records.c["id", "unpublished", "origin", "place"])
         .where(store.database.owns(records), records.c.origin.in_(origins), records.c.unpublished.is_not(None))
         .limit(MOST_AT_ONCE)
     )
     return [
-        Unpublished(row.id, row.unpublished, Place(row.origin, decoded(row.place), row.message_key))
-        for row in connection.execute(query)
+        Unpublished(row.id, row.unpublished, Place(row.origin, decoded(row.place))) for row in connection.execute(query)
     ]
 
 

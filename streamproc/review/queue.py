@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, select, update
 
 from streamproc.errors import ConflictError, NotFoundError
@@ -23,6 +23,11 @@ Part = Literal["audit", "doubtful"]
 class ItemGoneError(NotFoundError):
     def __init__(self, item: str) -> None:
         super().__init__(f"there is no item {item}. Its record may have a newer version, or have been deleted")
+
+
+class OtherSchemaError(NotFoundError):
+    def __init__(self, item: str) -> None:
+        super().__init__(f"the schema has changed since item {item} was shown. Load or export the item again")
 
 
 class ItemDecidedError(ConflictError):
@@ -46,22 +51,30 @@ class Item(BaseModel):
 
     id: str
     key: str
+    topic: str | None
+    """The input topic, if the key is a Kafka key."""
     reasons: list[Reason]
     source: JsonObject
+    """The fields that the model saw, the key, the kept fields and those of `review.show`."""
     result: JsonObject
-    """As it was delivered."""
+    """As it was delivered, or as today's schema has it if an earlier schema made it."""
     faults: dict[str, list[str]]
+    set_aside: JsonObject
+    """By key or path, what the model said where the result leaves that out."""
     evidence: dict[str, JsonObject]
     corrections: dict[str, EarlierCorrection]
     """By attribute."""
     model: str
     fingerprint: str
     delivered_at: datetime
+    visible: JsonObject = Field(exclude=True)
+    """The part of the source that the model saw. Only the review page needs it."""
 
     def to_json(self) -> JsonObject:
         """Pydantic's own JSON refuses half of a surrogate pair, which a record may hold."""
         corrections = {key: dict(one) | {"at": one.at.isoformat()} for key, one in self.corrections.items()}
-        return dict(self) | {"corrections": corrections, "delivered_at": self.delivered_at.isoformat()}
+        fields = {name: value for name, value in self if name != "visible"}
+        return fields | {"corrections": corrections, "delivered_at": self.delivered_at.isoformat()}
 
 
 def count_items(store: ReviewStore) -> QueueCounts:
@@ -123,15 +136,18 @@ def item_of(store: ReviewStore, record: TrackedRecord) -> Item:
     return Item.model_construct(
         id=record.version.id,
         key=record.key,
+        topic=record.topic,
         reasons=record.reasons,
-        source=record.version.source,
+        source=record.version.snapshot.source,
         result=result.values,
         faults=result.faults,
+        set_aside=result.set_aside,
         evidence=result.evidence,
         corrections=corrections,
         model=result.model,
         fingerprint=result.fingerprint,
         delivered_at=record.delivered_at or now(),
+        visible=store.policy.visible(record.version.snapshot),
     )
 
 

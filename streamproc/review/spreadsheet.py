@@ -24,6 +24,7 @@ _FIRST_COLUMNS = (ID, "key", "reasons", "source", "notes", VERDICT)
 _OWN_COLUMNS = (*_FIRST_COLUMNS, _CHECKSUM)
 _ACCEPTED = ("accept", "accepted", "ok", "yes", "y", "x", "true", "1")
 _LONGEST_SOURCE = 30_000
+_LONGEST_ANSWER = 1000
 _SPLIT_FROM = 16_000  # a longer text may have been spread over several cells
 _GUARDED_FORMULA = re.compile(r"'(?=\s*[=+\-@])")
 _NUMBER = re.compile(r"[+-]?\d{1,40}(?:[.,]\d{1,40})?(E\+\d\d)?")
@@ -47,6 +48,13 @@ def is_untouched(row: JsonObject) -> bool:
     return not is_filled(row.get(VERDICT)) and row.get(_CHECKSUM) == _checksum(row)
 
 
+def is_outdated(policy: Policy, item: Item, row: JsonObject) -> bool:
+    """Whether the row was exported with other values than the item has now, as in another unit."""
+    if not is_filled(checksum := row.get(_CHECKSUM)):
+        return False
+    return all(checksum != _row(policy, item, as_text_only=as_text_only)[_CHECKSUM] for as_text_only in (True, False))
+
+
 def changes_in(policy: Policy, item: Item, row: JsonObject) -> JsonObject:
     """By path. Raises ConfigError for a verdict that is none."""
     if is_filled(verdict := row.get(VERDICT)) and as_text(verdict).strip().casefold() not in _ACCEPTED:
@@ -62,8 +70,10 @@ def changes_in(policy: Policy, item: Item, row: JsonObject) -> JsonObject:
 def _row(policy: Policy, item: Item, *, as_text_only: bool) -> JsonObject:
     source = "\n".join(f"{field.path}: {field.text}" for field in Source(item.source).fields)
     notes = [f"{path} breaks {', '.join(faults)}" for path, faults in item.faults.items()]
+    notes += [f"for {path} the model said {as_text(said)[:_LONGEST_ANSWER]}" for path, said in item.set_aside.items()]
     notes += [f"{path} is not in the source" for path, one in item.evidence.items() if one["kind"] == "unsupported"]
     notes += [f"{key} was corrected to {as_text(one.value)}" for key, one in item.corrections.items()]
+    notes += [f"from the topic {item.topic}"] if item.topic else []
     first = item.id, item.key, item.reasons, source[:_LONGEST_SOURCE], notes, None
     # A changed number is read in the record's locale, so it is written in it too.
     locale = policy.locale_of(item.source) if as_text_only else Locale()

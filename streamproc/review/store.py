@@ -12,8 +12,9 @@ from sqlalchemy import ColumnElement, Connection, Executable, Row, delete, inser
 from streamproc import jsontext
 from streamproc.jsontext import JsonObject
 from streamproc.review.corrections import Corrected, apply_corrections
-from streamproc.review.model import Correction, Place, Reason, TrackedRecord, Version
-from streamproc.review.policy import DRAW_BITS, Policy
+from streamproc.review.model import Correction, Place, Reason, Snapshot, TrackedRecord, Version
+from streamproc.review.policy import DRAW_BITS, Identity, Policy
+from streamproc.review.schema_change import in_present_schema
 from streamproc.review.values import same
 from streamproc.storage.columns import now
 from streamproc.storage.database import Database
@@ -21,6 +22,8 @@ from streamproc.storage.tables import review_counts as counts
 from streamproc.storage.tables import review_records as records
 from streamproc.storage.tables import review_verdicts as verdicts
 
+CONTENT_FORMAT = 2
+"""The format of the JSON in the rows of records and verdicts. Rows of the first format have no number."""
 MOST_AT_ONCE = 500
 """Records in one transaction, so that no other writer waits for long."""
 FIRST_DOUBTFUL_RANK = 1 << 61
@@ -73,17 +76,31 @@ class ReviewStore:
 
     def record_of(self, row: Row[Any]) -> TrackedRecord:
         content = decoded(row.content)
-        version = content["version"] and self.policy.in_present_units(Version(**content["version"]))
-        place = Place(row.origin, decoded(row.place), row.message_key) if row.origin else None
-        corrections = {key: Correction(**one) for key, one in content["corrections"].items()}
-        reasons = [*map(Reason, content["reasons"])]
+        version = content["version"]
         return TrackedRecord(
-            *(row.id, content["key"], version, row.delivered_at, place, corrections, content["confirmed"], reasons),
-            *(row.rank, row.unpublished, row.claimed_by, row.claimed_until),
+            id=row.id,
+            key=content["key"],
+            topic=content["topic"],
+            version=version and Version(**version | {"snapshot": Snapshot(**version["snapshot"])}),
+            delivered_at=row.delivered_at,
+            place=Place(row.origin, decoded(row.place)) if row.origin else None,
+            message_key=row.message_key,
+            corrections=corrections_in(content),
+            confirmed=content["confirmed"],
+            is_reviewed=content["is_reviewed"],
+            deleted_as=content["deleted_as"],
+            generation=content["generation"],
+            reasons=[*map(Reason, content["reasons"])],
+            rank=row.rank,
+            unpublished=row.unpublished,
+            claimed_by=row.claimed_by,
+            claimed_until=row.claimed_until,
         )
 
     def corrected(self, record: TrackedRecord, version: Version, marks: list[Any] | None = None) -> Corrected:
-        return apply_corrections(self.policy, record.corrections, version.seen, version.as_result(marks))
+        """The version's result in today's schema, with the corrections that hold for it."""
+        result = in_present_schema(self.policy, version, marks)
+        return apply_corrections(self.policy, record.corrections_for(version.snapshot), version.snapshot, result)
 
 
 class Edit:
@@ -108,9 +125,9 @@ class Edit:
                 self.records[row.id], self._stored[row.id] = self.store.record_of(row), row._asdict()
         return [self.records[row.id] for row in rows]
 
-    def record(self, record_id: str, key: str) -> TrackedRecord:
+    def record(self, identity: Identity) -> TrackedRecord:
         """A new one, unless it has been loaded."""
-        return self.records.setdefault(record_id, TrackedRecord(record_id, key))
+        return self.records.setdefault(identity.record, TrackedRecord(identity.record, identity.key, identity.topic))
 
     def decided(self, items: Collection[str]) -> set[str]:
         """Those that have a verdict."""
@@ -163,16 +180,17 @@ class Edit:
         if record.version is None:
             return []
         result, _, lapsed = self.store.corrected(record, record.version)
+        answers = self.store.policy.answers_in(result)
         found = {
             reason
             for reason, key in self.store.policy.doubts(result)
-            if key not in record.confirmed or not same(record.confirmed[key], result.values.get(key))
+            if key not in record.confirmed or not same(record.confirmed[key], answers.get(key))
         }
         holds = {Reason.AUDIT: record.version.draw is not None, Reason.CHANGED: lapsed}
         return [reason for reason in Reason if reason in found or holds.get(reason)]
 
     def _write(self) -> None:
-        rows = {one.id: self._row(one) if one.is_needed else None for one in self.records.values()}
+        rows = {one.id: self.row_of(one) if one.is_needed else None for one in self.records.values()}
         changed = {record_id: row for record_id, row in rows.items() if row != self._stored.get(record_id)}
         if replaced := changed.keys() & self._stored.keys():
             self.connection.execute(delete(records).where(records.c.id.in_(replaced)))
@@ -180,18 +198,26 @@ class Edit:
             self.connection.execute(insert(records), new)
         self._stored = {record_id: row for record_id, row in rows.items() if row}
 
-    def _row(self, record: TrackedRecord) -> JsonObject:
+    def row_of(self, record: TrackedRecord) -> JsonObject:
         version, place = record.version, record.place
-        content = {"key": record.key, "version": version and vars(version), "reasons": record.reasons}
+        content = {
+            "key": record.key,
+            "topic": record.topic,
+            "version": version and _as_stored(version),
+            "reasons": record.reasons,
+            "is_reviewed": record.is_reviewed,
+            "deleted_as": record.deleted_as,
+        }
         return {
             "id": record.id,
             "pipeline": self.store.database.pipeline,
             "content": jsontext.to_bytes(content | memory_of(record)),
+            "format": CONTENT_FORMAT,
             "item": version and version.id,
             "delivered_at": record.delivered_at,
             "rank": record.rank,
             "origin": place and place.origin,
-            "message_key": place and place.message_key,
+            "message_key": record.message_key,
             "place": place and jsontext.to_bytes(place.details),
             "unpublished": record.unpublished,
             "claimed_by": record.claimed_by,
@@ -200,8 +226,18 @@ class Edit:
 
 
 def memory_of(record: TrackedRecord) -> JsonObject:
-    """What verdicts have left on it."""
-    return {"corrections": {key: vars(one) for key, one in record.corrections.items()}, "confirmed": record.confirmed}
+    """What verdicts have left on the record, and what undoing the next verdict will restore."""
+    corrections = {key: _as_stored(one) for key, one in record.corrections.items()}
+    return {"corrections": corrections, "confirmed": record.confirmed, "generation": record.generation}
+
+
+def corrections_in(memory: JsonObject) -> dict[str, Correction]:
+    stored = memory["corrections"].items()
+    return {key: Correction(**one | {"snapshot": Snapshot(**one["snapshot"])}) for key, one in stored}
+
+
+def _as_stored(one: Version | Correction) -> JsonObject:
+    return vars(one) | {"snapshot": vars(one.snapshot)}
 
 
 def decoded(stored: bytes) -> JsonObject:

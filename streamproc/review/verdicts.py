@@ -14,9 +14,10 @@ from streamproc.extraction.result import Result
 from streamproc.extraction.stored_units import units_of
 from streamproc.jsontext import JsonObject
 from streamproc.review.entering import changed
-from streamproc.review.model import Correction, TrackedRecord, Version
+from streamproc.review.model import Correction, TrackedRecord, Version, made_on
 from streamproc.review.queue import ItemDecidedError, ItemGoneError
-from streamproc.review.store import Edit, ReviewStore, decoded, memory_of
+from streamproc.review.schema_change import in_present_schema
+from streamproc.review.store import CONTENT_FORMAT, Edit, ReviewStore, corrections_in, decoded, memory_of
 from streamproc.review.values import same
 from streamproc.schema.types import is_filled
 from streamproc.storage.columns import iso, now
@@ -57,7 +58,8 @@ def correct_result(store: ReviewStore, source: JsonObject, result: Result, chang
     version = store.policy.version(identity, source, result)
     with store.editing() as edit:
         edit.load(records.c.id == identity.record)
-        record = edit.record(identity.record, identity.key)
+        record = edit.record(identity)
+        record.come_back_as(version.snapshot)
         final = _final(store, record, version, changes)
         if earlier := _newest_verdict(edit, verdicts.c.item == version.id):
             if earlier.number == _newest_number_of(edit, record.id):
@@ -76,13 +78,13 @@ def undo_verdict(store: ReviewStore, item: str, reviewer: str, *, only_own: bool
             raise ConflictError(f"this verdict is {verdict.reviewer}'s. Only they or an admin can undo it")
         if verdict.number != _newest_number_of(edit, verdict.record):
             raise ConflictError(f"the record of item {item} has a later verdict. Undo that first")
-        edit.load(records.c.id == verdict.record)
-        _undo(edit, edit.record(verdict.record, decoded(verdict.content)["key"]), verdict, reviewer)
+        (record,) = edit.load(records.c.id == verdict.record)  # A reviewed record is always kept.
+        _undo(edit, record, verdict, reviewer)
 
 
 def _final(store: ReviewStore, record: TrackedRecord, version: Version, changes: JsonObject) -> JsonObject:
     delivered = store.corrected(record, version).result.values
-    return changed(store.policy, delivered, changes, store.policy.locale_of(version.source))
+    return changed(store.policy, delivered, changes, store.policy.locale_of(version.snapshot.source))
 
 
 def _differences(before: JsonObject, after: JsonObject) -> JsonObject:
@@ -94,13 +96,14 @@ def _decide(edit: Edit, record: TrackedRecord, version: Version, changes: JsonOb
     final, (result, held, _) = _final(store, record, version, changes), store.corrected(record, version)
     delivered = {key: value for key, value in result.values.items() if key in policy.attributes}
     # An attribute that the schema has gained since was never delivered, and so was not wrong.
-    judged = [*delivered, *(key for key in final if key not in delivered and policy.attributes[key].when)]
+    judged = [key for key in delivered | final if key in version.values or policy.attributes[key].when]
     outcome = {key: same(delivered.get(key), final.get(key)) for key in judged}
     differences = _differences(delivered, final)
 
     is_newest = record.version is not None and record.version.id == version.id
     delivered_at = record.delivered_at if is_newest and record.delivered_at else made_at
-    content = {"key": record.key, "source": version.source, "delivered": delivered, "result": final}
+    content: JsonObject = {"key": record.key, "topic": record.topic, "source": version.snapshot.source}
+    content |= {"delivered": delivered, "result": final}
     content |= {"units": units_of(policy.attributes[key] for key in delivered | final), "before": memory_of(record)}
     last = edit.connection.scalar(select(func.max(verdicts.c.number)).where(store.database.owns(verdicts)))
     edit.connection.execute(
@@ -110,20 +113,24 @@ def _decide(edit: Edit, record: TrackedRecord, version: Version, changes: JsonOb
             "number": (last or 0) + 1,
             "item": version.id,
             "record": record.id,
+            "key_digest": policy.digest(record.key),
             "reviewer": reviewer,
             "made_at": made_at,
             "is_audit": is_newest and version.draw is not None,
             "is_correction": bool(differences),
             "delivered_at": delivered_at,
             "week": week_of(delivered_at),
-            "fingerprint": result.fingerprint,
+            "fingerprint": version.as_result().fingerprint,
             "model": result.model,
             "outcome": jsontext.to_text(outcome),
+            "format": CONTENT_FORMAT,
             "content": jsontext.to_bytes(content),
         },
     )
 
+    answers = policy.answers_in(in_present_schema(policy, version))
     with _publishing_changes(edit, record):
+        record.is_reviewed = True
         # Those that have lapsed go, but only on the word of someone who saw the newest version.
         corrections = {k: one for k, one in record.corrections.items() if not is_newest or k not in policy.attributes}
         for key, value in final.items():
@@ -131,10 +138,12 @@ def _decide(edit: Edit, record: TrackedRecord, version: Version, changes: JsonOb
                 earlier = None if key in differences else record.corrections[key]
                 by, at = (earlier.by, earlier.at) if earlier else (reviewer, iso(made_at) or "")
                 units = units_of([policy.attributes[key]])
-                corrections[key] = Correction(version.values.get(key), value, units, version.seen, by, at)
+                corrections[key] = Correction(answers.get(key), value, units, version.snapshot, by, at)
         record.corrections = corrections
-        doubted = {key for _, key in policy.doubts(store.corrected(record, version).result)}
-        record.confirmed = {key: value for key, value in final.items() if key in doubted and is_filled(value)}
+        reviewed = store.corrected(record, version).result
+        doubted = {key for _, key in policy.doubts(reviewed)}
+        said = policy.answers_in(reviewed)
+        record.confirmed = {key: value for key, value in said.items() if key in doubted and is_filled(value)}
     return differences
 
 
@@ -142,8 +151,10 @@ def _undo(edit: Edit, record: TrackedRecord, verdict: Row[Any], reviewer: str) -
     _mark_undone(edit, verdict, reviewer)
     before = decoded(verdict.content)["before"]
     with _publishing_changes(edit, record):
-        record.corrections = {key: Correction(**one) for key, one in before["corrections"].items()}
-        record.confirmed = before["confirmed"]
+        if before["generation"] == record.generation:
+            record.corrections, record.confirmed = corrections_in(before), before["confirmed"]
+        elif record.version:  # The key has been deleted and used again since, which ended these corrections.
+            record.corrections = made_on(record.version.snapshot, corrections_in(before))
 
 
 def _mark_undone(edit: Edit, verdict: Row[Any], reviewer: str) -> None:

@@ -35,6 +35,13 @@ class Database:
         """A write that relies on nothing that it has read need not be `alone`."""
         return self._transaction(writing=True, alone=alone)
 
+    def erase_deleted_data(self) -> None:
+        """SQLite keeps deleted text in its file until the file is rebuilt. PostgreSQL's autovacuum needs no asking."""
+        if self.is_sqlite:
+            with self._translating_errors(), self._backend.engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def try_lock(self, name: str) -> Release | None:
         """A broken connection ends a lock unnoticed, so writes that rely on one go through a `WriteLease`."""
         with self._translating_errors():

@@ -35,6 +35,12 @@ def _review_index(name: str, *columns: str) -> Index:
     return Index(f"ix_streamproc_review_{name}", *(columns or [name]), sqlite_where=is_set, postgresql_where=is_set)
 
 
+def _old_rows_index(name: str) -> Index:
+    """Finds the review rows whose content is still to be migrated."""
+    is_old = column("format").is_(None)
+    return Index(f"ix_streamproc_review_old_{name}", "pipeline", sqlite_where=is_old, postgresql_where=is_old)
+
+
 replies = Table(
     "streamproc_replies",
     metadata,
@@ -186,18 +192,20 @@ users = Table(
 review_records = Table(
     "streamproc_review_records",
     metadata,
-    _required("id", primary_key=True),  # a digest of the pipeline's name and the record's key
+    _required("id", primary_key=True),  # a digest of the pipeline's name and the record's key, with its topic
     _required("pipeline"),
     _required("content", LargeBinary),
     Column("item", AnyText),  # the id of its newest version; null after a delete
     Column("delivered_at", UtcTime),
     Column("rank", BigInteger),  # its place in the queue; null unless it is open
     Column("origin", AnyText),  # who publishes its corrections: TOPIC:PARTITION or sync
-    Column("message_key", AnyText),  # a digest of its Kafka key
+    Column("message_key", AnyText),  # a digest of its topic and Kafka key, or of its slug
     Column("place", LargeBinary),  # what the origin needs for that
     Column("unpublished", AnyText),  # the id of a change that the origin has yet to publish
     Column("claimed_by", AnyText),
     Column("claimed_until", UtcTime),
+    Column("format", Integer),  # of its content; null until review/migration.py has rewritten it
+    _old_rows_index("records"),
     Index("ix_streamproc_review_queue", "pipeline", "rank", "delivered_at"),
     _review_index("unpublished", "pipeline", "origin", "unpublished"),
     *map(_review_index, ("item", "message_key", "claimed_by")),
@@ -229,5 +237,8 @@ review_verdicts = Table(
     _required("content", LargeBinary),
     Column("undone_by", AnyText),
     Column("undone_at", UtcTime),
+    Column("format", Integer),
+    Column("key_digest", AnyText, index=True),  # of the record's key without its topic, for `review history --key`
+    _old_rows_index("verdicts"),
     Index("ix_streamproc_review_audits", "pipeline", "is_audit", "delivered_at"),
 )

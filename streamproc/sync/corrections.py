@@ -1,6 +1,6 @@
 """Brings reviewers' corrections into the synced table. An unchanged page is not extracted again, so they are pushed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from sqlalchemy import Connection, select, update
@@ -8,9 +8,9 @@ from sqlalchemy import Connection, select, update
 from streamproc.extraction.result import Result, details_of
 from streamproc.jsontext import JsonObject
 from streamproc.review.intake import Arrival, take_in
-from streamproc.review.model import SYNC, Place
+from streamproc.review.model import SYNC, Place, TrackedRecord
 from streamproc.review.outbox import unpublished
-from streamproc.review.store import Edit, ReviewStore
+from streamproc.review.store import MOST_AT_ONCE, Edit, ReviewStore
 from streamproc.storage.columns import json_to_store, now
 from streamproc.storage.tables import review_records
 from streamproc.storage.tables import sync_rows as rows
@@ -26,10 +26,31 @@ def reviewed(
     arrivals = []
     for slug, record, result in pages:
         details = {"slug": slug, "marks": details_of(result).marks, "publishing": publishing}
-        arrivals.append(Arrival.of(store.policy, record, result, slug, place=partial(Place, SYNC, details)))
+        message_key = store.policy.message_key(SYNC, slug)
+        arrivals.append(Arrival.of(store.policy, record, result, slug, message_key, partial(Place, SYNC, details)))
     results = take_in(edit := Edit(store, connection), arrivals)
     edit.save()
     return results
+
+
+def note_retired(store: ReviewStore, connection: Connection, slugs: Sequence[str]) -> None:
+    """A retired page is a deleted record: if its slug returns with another text, its corrections have ended."""
+    for record in _records_of(store, connection, slugs):
+        record.mark_deleted()
+
+
+def note_returned(store: ReviewStore, connection: Connection, slugs: Sequence[str]) -> None:
+    """These pages were retired, and have been read again. An unchanged one is the very same record."""
+    for record in _records_of(store, connection, slugs):
+        record.deleted_as = None
+
+
+def _records_of(store: ReviewStore, connection: Connection, slugs: Sequence[str]) -> Iterator[TrackedRecord]:
+    """Changes to the records are saved."""
+    for start in range(0, len(slugs), MOST_AT_ONCE):
+        keys = [store.policy.message_key(SYNC, slug) for slug in slugs[start : start + MOST_AT_ONCE]]
+        yield from (edit := Edit(store, connection)).load(review_records.c.message_key.in_(keys))
+        edit.save()
 
 
 def apply_to_rows(store: ReviewStore) -> None:

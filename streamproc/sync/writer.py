@@ -9,6 +9,7 @@ from streamproc.config.settings import DqiSettings
 from streamproc.extraction.result import Result
 from streamproc.jsontext import JsonObject
 from streamproc.quality.dqi import assess
+from streamproc.review.migration import migrate_review
 from streamproc.review.policy import Policy
 from streamproc.review.store import ReviewStore
 from streamproc.storage.columns import json_to_store
@@ -40,14 +41,16 @@ class RowWriter:
         self._review = review and ReviewStore(lease.database, review)
         self._publishing = publishing
         self._own = lease.database.owns(rows)
+        self._reactivated: list[str] = []
 
     def mark_seen(self, slugs: Sequence[str]) -> None:
-        if self._review:  # any that a crash has left between the verdict and the row
-            corrections.apply_to_rows(self._review)
+        if self._review:
+            migrate_review(self._review)
+            corrections.apply_to_rows(self._review)  # A crash may have come between a verdict and its row.
         with self._lease.writing() as connection:
             for batch in self._in_batches(slugs):
                 connection.execute(update(rows).where(batch).values(last_seen_at=self._lease.timestamp))
-                self._set_status(connection, batch, Status.ACTIVE, Change.REACTIVATED)
+                self._reactivated += self._set_status(connection, batch, Status.ACTIVE, Change.REACTIVATED)
 
     def save(self, visits: Sequence[Visit]) -> list[Change | None]:
         """None for a row whose values have not changed."""
@@ -58,12 +61,22 @@ class RowWriter:
         """Rows are retired in the transaction that ends the run, so a killed run retires nothing."""
         unseen = self._own & (rows.c.last_seen_at < self._lease.timestamp)
         with self._lease.writing() as connection:
-            if retire:
-                summary.deactivated = self._set_status(connection, unseen, Status.INACTIVE, Change.DEACTIVATED)
+            retired = self._set_status(connection, unseen, Status.INACTIVE, Change.DEACTIVATED) if retire else []
+            summary.deactivated = len(retired)
+            if self._review:
+                corrections.note_retired(self._review, connection, retired)
+                corrections.note_returned(self._review, connection, self._read_again(connection))
             quality = assess(count_active(connection, self._lease.database), dqi)
             summary.active, summary.dqi, summary.grounded_ratio = quality.records, quality.dqi, quality.grounded_ratio
             is_partial = summary.failed or summary.held_back
             self._lease.end_run(connection, RunState.PARTIAL if is_partial else RunState.COMPLETE, summary)
+
+    def _read_again(self, connection: Connection) -> list[str]:
+        """The slugs of the reactivated pages that this run could read."""
+        queries = (
+            select(rows.c.slug).where(batch, rows.c.error.is_(None)) for batch in self._in_batches(self._reactivated)
+        )
+        return [slug for query in queries for slug in connection.scalars(query)]
 
     def _reviewed(self, connection: Connection, visits: Sequence[Visit]) -> Sequence[Visit]:
         pages = [(one.slug, one.record, one.result) for one in visits if one.record is not None and one.result]
@@ -92,12 +105,15 @@ class RowWriter:
         self._add_to_outbox(connection, this, change)
         return change
 
-    def _set_status(self, connection: Connection, which: ColumnElement[bool], status: Status, change: Change) -> int:
+    def _set_status(
+        self, connection: Connection, which: ColumnElement[bool], status: Status, change: Change
+    ) -> list[str]:
+        """Returns the slugs of the rows that had another status."""
         changing = update(rows).where(which, rows.c.status != status.value)
         slugs = connection.scalars(changing.values(status=status.value).returning(rows.c.slug)).all()
         for batch in self._in_batches(sorted(slugs)):
             self._add_to_outbox(connection, batch, change)
-        return len(slugs)
+        return [*slugs]
 
     def _add_to_outbox(self, connection: Connection, which: ColumnElement[bool], change: Change) -> None:
         if self._publishing:

@@ -17,13 +17,14 @@ from streamproc.extraction.result import Result, details_of
 from streamproc.jsontext import JsonObject
 from streamproc.llm.pool import ModelPool
 from streamproc.operations.overview import Overview
+from streamproc.review.migration import migrate_review
 from streamproc.review.store import ReviewStore
 from streamproc.storage.database import Database, open_database
 from streamproc.tasks import cancel_and_wait
 from streamproc.web.live_core import LiveCore
 from streamproc.web.tokens import Tokens
 from streamproc.workbench.folders import workbench_root
-from streamproc.workbench.project import Project
+from streamproc.workbench.project import LoadedPipeline, Project
 from streamproc.workbench.runs import FileRuns
 from streamproc.workbench.samples import Samples
 
@@ -48,6 +49,8 @@ class Services:
 
     async def refresh(self) -> None:
         if (loaded := await asyncio.to_thread(self.project.current)) is not self.loaded:
+            if not self.loaded.pipeline.target_schema:
+                await asyncio.to_thread(_migrate_review, self.database, loaded)
             self.loaded, self.overview = loaded, Overview(loaded.pipeline, loaded.fingerprint, self.overview)
 
     @property
@@ -85,10 +88,17 @@ async def open_services(project: Project) -> AsyncIterator[Services]:
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(pipeline))
         services = Services(project, database, await stack.enter_async_context(ModelPool(StoreSettings.of(pipeline))))
+        await asyncio.to_thread(_migrate_review, database, services.loaded)
         stack.push_async_callback(services.core.close)
         stack.push_async_callback(services.runs.stop)
         stack.push_async_callback(cancel_and_wait, [asyncio.create_task(services.work_on_documents())])
         yield services
+
+
+def _migrate_review(database: Database, loaded: LoadedPipeline) -> None:
+    """The workbench has corrections also without a `review` section, but not without a schema."""
+    if loaded.pipeline.target_schema:
+        migrate_review(ReviewStore(database, loaded.review_policy))
 
 
 async def _current(request: Request) -> Services:

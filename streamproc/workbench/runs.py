@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import ExitStack, aclosing, suppress
 from datetime import datetime
 from functools import partial
@@ -31,7 +31,7 @@ from streamproc.storage.columns import now
 from streamproc.storage.database import Database
 from streamproc.storage.history import RunHistory
 from streamproc.storage.tables import file_runs
-from streamproc.workbench.corrections import corrected_rows
+from streamproc.workbench.corrections import IDENTITIES, corrected_rows, identity_line
 from streamproc.workbench.failed_rows import with_causes
 from streamproc.workbench.folders import Folders
 from streamproc.workbench.project import LoadedPipeline
@@ -45,7 +45,6 @@ _RESULTS = "results.jsonl"
 _COLUMNS = "columns.json"
 _DRAFT = "draft.json"
 _FORM = "form.json"
-_IDENTITIES = "identities.txt"
 _FIRST_ROWS = "first-rows.json"
 
 
@@ -109,7 +108,7 @@ class FileRuns:
                 )
 
         self._last = run, Report(core.settings.dqi, on_outcome=note), connection
-        noted = partial(_noted, ReviewStore(self._database, loaded.review_policy), folder / _IDENTITIES, queueing)
+        noted = partial(_noted, ReviewStore(self._database, loaded.review_policy), folder / IDENTITIES, queueing)
         extract = partial(run_file, core, sample.source, folder / _RESULTS, self._last[1], through=noted)
         self._task = asyncio.create_task(self._work(extract, folder, first_rows))
         await asyncio.sleep(0)  # a task that is cancelled before it has begun would save no summary
@@ -151,18 +150,14 @@ class FileRuns:
             raise ConflictError("this run cannot be resumed. Extract its file again")
         return run, json.loads((folder / _FORM).read_bytes())
 
-    def write_results(self, run_id: str, path: Path, review: ReviewStore) -> None:
+    def write_results(self, run_id: str, path: Path, review: ReviewStore, sample: Sample | None) -> None:
         """With today's corrections, in the format that its extension names. A workbook lists the failed rows too."""
         results = self._file(run_id, Path(_RESULTS))
         columns = results.with_name(_COLUMNS)  # runs of earlier releases have none
         shapes = json.loads(columns.read_bytes()) if columns.exists() else {}
         with ExitStack() as files:
-            rows: Iterable[JsonObject] = map(json.loads, files.enter_context(results.open("rb")))
-            if (identities := results.with_name(_IDENTITIES)).exists():
-                pairs = map(str.split, files.enter_context(identities.open()))
-                rows = corrected_rows(
-                    review, ((row, record, seen) for row, (record, seen) in zip(rows, pairs, strict=True))
-                )
+            stored = map(json.loads, files.enter_context(results.open("rb")))
+            rows = corrected_rows(review, stored, results.parent, sample)
             failed = failed_rows_path(results)
             more_sheets = {"Failed rows": with_causes(failed)} if failed.exists() else {}
             write = files.enter_context(write_rows(path, shapes, more_sheets))
@@ -224,10 +219,9 @@ async def _noted(
     review: ReviewStore, file: Path, queueing: bool, extracted: AsyncGenerator[Extracted]
 ) -> AsyncGenerator[Extracted]:
     """Notes whose result each is, so that later corrections find it when its sample is gone."""
-    with file.open("w") as identities:
+    with file.open("wb") as identities:
         async with aclosing(reviewed(review, extracted, correcting=False) if queueing else extracted) as passing:
             async for row, outcome in passing:
                 if isinstance(row, Row) and isinstance(outcome, Result):
-                    identity = review.policy.identify(row.record)
-                    identities.write(f"{identity.record} {identity.seen}\n")
+                    identities.write(identity_line(review.policy, row.record, outcome))
                 yield row, outcome

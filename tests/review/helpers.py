@@ -8,7 +8,7 @@ from streamproc.config.settings import ExtractionSettings
 from streamproc.extraction.core import ExtractionCore
 from streamproc.extraction.prompts import Prompts
 from streamproc.review.accuracy import measure_accuracy, start_of
-from streamproc.review.intake import Arrival, deliver
+from streamproc.review.intake import Arrival, Deletion, deliver
 from streamproc.review.model import Place
 from streamproc.review.opening import open_review
 from streamproc.review.outbox import unpublished
@@ -44,12 +44,15 @@ class Reviewed(ExitStack):
         return self
 
     def arrival(self, record, answer, model="m", message_key=None, offset=0):
-        place = partial(Place, "in:0", {"offset": offset}, message_key) if message_key else None
+        place = partial(Place, "in:0", {"offset": offset}) if message_key else None
         result = self.core.result_from(record, answer, model)
         return Arrival.of(self.store.policy, record, result, None, message_key, place)
 
     def deliver(self, record, answer, **options):
         return deliver(self.store, [self.arrival(record, answer, **options)])[0]
+
+    def delete(self, message_key):
+        deliver(self.store, [Deletion(message_key)])
 
     def deliver_all(self, pairs, **options):
         arrivals = [self.arrival(record, answer, **options) for record, answer in pairs]

@@ -12,11 +12,11 @@ WRONG = {"brand": "Invented"}
 WIDTH = [{"key": "width", "type": "number", "unit": "cm", "maximum": 5000}]
 
 
-def test_a_correction_holds_for_the_same_record_or_the_same_answer(on_both):
+def test_a_correction_holds_for_the_same_record_or_the_same_answer_to_a_longer_one(on_both):
     review = on_both
     assert review.deliver(lamp(), WRONG).values == WRONG
     review.decide({"brand": "Hewlett-Packard"})
-    for record, answer in [(lamp(), WRONG), (lamp(), {"brand": "lamp"}), (lamp("Cheaper, by HP"), WRONG)]:
+    for record, answer in [(lamp(), WRONG), (lamp(), {"brand": "lamp"}), (lamp("A lamp by HP, cheaper"), WRONG)]:
         result = review.deliver(record, answer)
         assert (result.values, result.evidence) == ({"brand": "Hewlett-Packard"}, {"brand": {"kind": "reviewed"}})
         assert review.items() == []
@@ -100,7 +100,7 @@ def test_a_correction_follows_a_change_of_unit_and_lapses_if_it_cannot(review):
     review.deliver(lamp(), {"width": "7 cm"})
     review.decide({"width": "440 mm"})
     review.configure([WIDTH[0] | {"unit": "mm"}])
-    assert review.deliver(lamp("Other text"), {"width": "7 cm"}).values == {"width": 440}
+    assert review.deliver(lamp("A lamp by HP, new"), {"width": "7 cm"}).values == {"width": 440}
     assert [result for _, result in labels(review.store)] == [{"width": 440}]
     for changed in ({"unit": "kg"}, {"maximum": 10}):
         review.configure([WIDTH[0] | changed])
@@ -170,7 +170,7 @@ def test_only_the_changed_fields_of_objects_are_reviewed_and_checked(review):
     result = review.deliver(record, answer)
     assert result.values["box"] == {"width": 20, "note": "flat"}
     assert [(one["size"], one["ean"]) for one in result.values["variants"]] == [
-        ("S", "1"),
+        ("S", None),
         ("M", GOOD_EAN),
         ("L", None),
     ]
@@ -206,3 +206,34 @@ def test_a_message_that_is_delivered_again_publishes_its_waiting_correction_itse
     again = review.deliver(lamp(), WRONG, message_key="k")
     assert (again.values, review.unpublished()) == ({"brand": "HP"}, [])
     assert again.id != first.id
+
+
+def test_a_correction_of_a_set_aside_answer_clears_it_and_belongs_to_that_answer(review):
+    review.configure(WIDTH)
+    review.deliver(lamp(), {"width": "wide"})
+    item = review.decide({"width": "44 cm"})
+    assert (item.result, item.set_aside, item.to_json()["set_aside"]) == ({"width": None}, *[{"width": "wide"}] * 2)
+
+    result = review.deliver(lamp("A lamp by HP, new"), {"width": "wide"})
+    assert (result.values, result.faults, result.set_aside) == ({"width": 44}, {}, {})
+    for answer in ("narrow", None):
+        assert review.deliver(lamp("A lamp by HP, new"), {"width": answer}).values == {"width": None}
+        assert "changed" in review.items()[0].reasons
+
+
+def test_an_accepted_set_aside_answer_does_not_return_but_another_does(review):
+    review.configure(WIDTH)
+    review.deliver(lamp(), {"width": "wide"})
+    review.decide()
+    review.deliver(lamp("Cheaper"), {"width": "wide"})
+    assert review.items() == []
+    review.deliver(lamp(), {"width": "narrow"})
+    assert [item.set_aside for item in review.items()] == [{"width": "narrow"}]
+
+
+def test_a_reviewer_can_restore_an_answer_that_had_no_evidence(review):
+    review.configure([{"key": "brand", "evidence": "required"}])
+    review.deliver(lamp(), {"brand": "Hewlett-Packard"})
+    review.decide({"brand": "Hewlett-Packard"})
+    result = review.deliver(lamp(), {"brand": "Hewlett-Packard"})
+    assert (result.values, result.set_aside) == ({"brand": "Hewlett-Packard"}, {})

@@ -40,13 +40,6 @@ def test_the_queue_takes_only_the_doubts_that_it_is_told_to(review):
         assert [item.key for item in review.items()] == keys
 
 
-def test_without_a_key_a_record_is_what_the_model_sees(review):
-    review.configure(extraction={"source_attributes": ["text"]}, key=None)
-    review.deliver_all([(lamp(sku="1"), WRONG), (lamp(sku="2"), WRONG)])
-    review.decide(RIGHT)
-    assert review.deliver(lamp(sku="3"), WRONG).values == RIGHT
-
-
 def test_pipelines_that_share_a_database_see_nothing_of_each_other(on_both):
     on_both.deliver(lamp(), WRONG)
     (item,) = on_both.items()
@@ -143,7 +136,7 @@ def test_a_file_run_does_not_cut_a_record_off_from_its_stream(review):
     review.deliver(lamp(), WRONG, message_key="a")
     review.deliver(lamp(), WRONG)
     review.decide(RIGHT)
-    assert review.deliver(lamp("An older export"), WRONG).values == RIGHT
+    assert review.deliver(lamp("An older export, by HP"), WRONG).values == RIGHT
     assert len(review.unpublished()) == 1
 
 

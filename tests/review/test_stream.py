@@ -1,13 +1,16 @@
 """Corrections against newer versions, deletes, crashes, rebalances and outages, on real Kafka and PostgreSQL."""
 
+import json
 import random
 from collections import defaultdict
 from contextlib import suppress
 
 import pytest
+import yaml
 from sqlalchemy import text
 
 from streamproc import load_pipeline
+from streamproc.review.history import past_verdicts
 from streamproc.review.opening import open_review
 from streamproc.review.outbox import unpublished
 from streamproc.review.queue import ItemGoneError, count_items, open_items
@@ -17,13 +20,13 @@ from tests.support.waiting import wait_until
 
 
 class Stream:
-    """The model invents every brand, so a correction holds for each later version."""
+    """The model invents every brand, and each version names the right one, so a correction holds until a delete."""
 
     def __init__(self, store, topics):
         self.store, self.topics = store, topics
 
     def send(self, *pairs, **options):
-        self.topics.send([(key, None if n is None else {"text": f"REF-{n}"}) for key, n in pairs], **options)
+        self.topics.send([(key, None if n is None else {"text": f"REF-{n} by HP"}) for key, n in pairs], **options)
 
     def item(self, key):
         return wait_until(lambda: next((one for one in open_items(self.store) if one.key == key), None), 90, key)
@@ -123,12 +126,13 @@ def test_a_crash_before_a_published_correction_is_ticked_off_does_not_repeat_it(
 def test_corrections_through_a_kill_a_join_and_a_freeze(project, provider, topics, stream, delivery):
     dice, keys, newest, corrected = random.Random(7), [f"k{n}" for n in range(80)], {}, set()
     provider.latency = lambda call: dice.uniform(0, 0.3)
-    numbers = iter(range(10**6))
+    numbers, deleted = iter(range(10**6)), set()
 
     def traffic(count):
         pairs = [(dice.choice(keys), None if dice.random() < 0.15 else next(numbers)) for _ in range(count)]
         stream.send(*pairs)
         newest.update(pairs)
+        deleted.update(key for key, number in pairs if number is None)
         for item in wait_until(lambda: [*open_items(stream.store, limit=6)], 90, "an item"):
             with suppress(ItemGoneError):
                 stream.correct(item)
@@ -158,8 +162,9 @@ def test_corrections_through_a_kill_a_join_and_a_freeze(project, provider, topic
 
     assert len(corrected) > 20
     for key, number in newest.items():
-        last = None if number is None else (number, "HP" if key in corrected else "Invented")
-        assert stream.output(key)[-1] == last, key
+        # Whether a delete has ended a key's correction depends on which of the two reached the database first.
+        brands = {"Invented"} if key not in corrected else {"HP", "Invented"} if key in deleted else {"HP"}
+        assert stream.output(key)[-1] in ({None} if number is None else {(number, one) for one in brands}), key
     if delivery == "exactly_once":
         ids, versions = [one.headers["streamproc-id"] for one in topics.results()], defaultdict(list)
         for one in filter(lambda one: one.value, topics.results()):
@@ -184,3 +189,48 @@ def test_an_outage_of_the_database_lets_no_uncorrected_value_out(project, provid
     postgresql.execute(f"ALTER DATABASE {url.rpartition('/')[2]} ALLOW_CONNECTIONS true")
     assert stream.output("a", 3)[2:] == [(2, "HP")]
     assert worker.wait_ready().terminate() == 0
+
+
+def test_the_same_key_in_two_topics_is_two_records(project, topics, stream):
+    topics.create(other := f"{project.name}.other", 1)
+    settings = yaml.safe_load(project.path.read_text())
+    settings["kafka"]["input_topic"] = [topics.source_topic, other]
+    project.path.write_text(yaml.safe_dump(settings))
+    stream.send(("1001", 1))
+    project.start_worker()
+    item = stream.item("1001")
+    stream.send(("1001", 1), topic=other)
+    stream.output("1001", 2)
+    assert {one.topic for one in open_items(stream.store)} == {topics.source_topic, other}
+
+    stream.correct(item)
+    assert stream.output("1001", 3)[2] == (1, "HP")
+    stream.send(("1001", 2), ("1001", None), topic=other)
+    assert stream.output("1001", 5)[3:] == [(2, "Invented"), None]
+    stream.send(("1001", 3))
+    assert stream.output("1001", 6)[5] == (3, "HP"), "the other topic's delete has ended nothing"
+    assert [(one.key, one.topic) for one in past_verdicts(stream.store, 9, "1001")] == [("1001", topics.source_topic)]
+
+
+def test_a_correction_of_an_item_of_an_earlier_schema_is_published_in_todays(project, provider, topics):
+    def configure(*attributes):
+        project.configure(provider, [{"key": "brand"}, *attributes], kafka=topics.settings, review={"audit_share": 1})
+
+    provider.answer = lambda call: {"brand": "Invented", "weight": "450 g", "old": "Lamp", "name": "Lamp"}
+    configure({"key": "weight", "type": "number", "unit": "g"}, {"key": "old"})
+    topics.send([("a", {"text": "Lamp by HP, 450 g"})])
+    worker = project.start_worker()
+    wait_until(topics.results, 90, "the result")
+    wait_until_committed(topics)
+    worker.terminate()
+
+    configure({"key": "weight", "type": "number", "unit": "kg"}, {"key": "name", "mandatory": True})
+    (item,) = json.loads(project.cli("review", "list", project.path, "--json").stdout)
+    project.cli("review", "correct", project.path, item["id"], "brand=HP")
+    project.start_worker()
+    wait_until(lambda: len(topics.results()) == 2, 90, "the correction")
+    topics.send([("a", {"text": "Another lamp"})])
+    old, corrected, new = wait_until(lambda: len(found := topics.results()) == 3 and found, 90, "a new result")
+    assert corrected.json == {"brand": "HP", "weight": 0.45, "name": ""}
+    fingerprints = [json.loads(one.headers["streamproc-meta"])["fingerprint"] for one in (old, corrected, new)]
+    assert fingerprints[0] != fingerprints[1] == fingerprints[2] == item["fingerprint"]

@@ -11,7 +11,7 @@ from streamproc.sync.settings import SyncSettings
 from tests.support.careers import CareersSite
 
 
-def test_a_correction_reaches_the_row_and_the_changes_topic_and_outlasts_a_new_text(
+def test_a_correction_reaches_the_row_and_the_changes_topic_and_outlasts_a_longer_text(
     project, provider, topics, database_url
 ):
     def sync():
@@ -39,7 +39,7 @@ def test_a_correction_reaches_the_row_and_the_changes_topic_and_outlasts_a_new_t
             apply_to_rows(store)
             correct(b, "Bonn")  # as if its process had died before it changed the row
             assert cities() == ["Köln", "Atlantis"]
-            site.texts = {"a": "In other words"}
+            site.texts = {"a": "REF-a, with more words"}
             sync()
             assert (cities(), len(provider.calls), [*open_items(store)]) == (["Köln", "Bonn"], 3, [])
             site.jobs.remove("a")
@@ -53,3 +53,22 @@ def test_a_correction_reaches_the_row_and_the_changes_topic_and_outlasts_a_new_t
         if one.key == b"jobs/a"
     ]
     assert changes == [("created", "Atlantis"), ("updated", "Köln"), ("deactivated", "Köln")]
+
+
+def test_a_retired_page_keeps_its_correction_only_if_it_returns_unchanged(project, provider):
+    def sync(jobs, **texts):
+        site.jobs, site.texts = [*jobs], texts
+        asyncio.run(SyncRun(SyncSettings.of(pipeline), store.database).run())
+        return {row.slug[-1]: row.data["city"] for row in rows.search(store.database, None, "", 9, 0)[0]}
+
+    provider.answer = lambda call: {"city": "Atlantis"}
+    with CareersSite() as site:
+        pipeline = load_pipeline(project.configure(provider, [{"key": "city"}], sync=site.settings(), review={}))
+        with open_review(pipeline) as store:
+            sync("abc")
+            for item in [*open_items(store)]:
+                with store.editing() as edit:
+                    give_verdict(edit, item.id, {"city": "Köln"}, "ann")
+            sync("c")
+            assert sync("abc", b="REF-b, another job") == {"a": "Köln", "b": "Atlantis", "c": "Köln"}
+            assert sync("abc", a="REF-a, with more words", b="REF-b, another job")["a"] == "Köln"

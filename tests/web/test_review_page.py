@@ -159,3 +159,118 @@ def test_every_way_out_of_a_typed_correction_asks_first(page, three_items, way):
     assert page.evaluate("window.asked") == f"Discard your correction of {page.locator('#item-key').text_content()}?"
     expect(page.locator("#only")).to_have_value("")
     expect(colour).to_have_value("teal")
+
+
+def serve_items(project, provider, attributes, answer, records):
+    provider.answer = lambda call: answer
+    project.configure(provider, attributes, review={"key": "sku", "audit_share": 1})
+    project.cli("run", project.path, project.write_records(records), "-o", "out.jsonl")
+    return Served(project)
+
+
+def verdicts_of(served):
+    return served.api("project").get("/review/verdicts").json()
+
+
+def test_what_was_typed_is_saved_whichever_offer_comes_first(page, project, provider):
+    attributes = [
+        {"key": "waterproof", "type": "boolean"},
+        {"key": "size", "type": "integer", "fixedValues": [10, 12, 1, 7]},
+        {"key": "fit", "fixedValues": ["female", "male", "any"]},
+    ]
+    typed = [("waterproof", "false", False), ("waterproof", "no", False), ("size", "1", 1), ("fit", "MALE", "male")]
+    records = [{"sku": str(number), "text": "Jacket, size 7"} for number in range(len(typed))]
+    served = serve_items(project, provider, attributes, {"waterproof": None, "size": 7, "fit": "any"}, records)
+    page.goto(f"{served.link}&next=/review")
+    for done, (key, text, value) in enumerate(typed):
+        expect(page.locator("#counts")).to_contain_text(f"{len(typed) - done} to audit")
+        page.get_by_label(key, exact=True).fill(text)
+        expect(page.get_by_role("listbox")).to_be_visible()
+        page.keyboard.press("Enter")
+        expect(page.locator("#counts")).to_contain_text(f"{len(typed) - done - 1} to audit")
+        assert {key: one["value"] for key, one in verdicts_of(served)[0]["changes"].items()} == {key: value}
+
+
+def test_the_arrows_and_enter_in_the_filter_decide_no_item(page, three_items):
+    page.goto(f"{three_items.link}&next=/review")
+    expect(page.get_by_label("colour", exact=True)).to_be_focused()
+    (only := page.locator("#only")).focus()
+    for key, chosen in (("ArrowDown", "audit"), ("ArrowDown", "doubtful"), ("ArrowUp", "audit")):
+        with page.expect_response("**/review/form"):
+            page.keyboard.press(key)
+        expect(page.locator("#item")).to_be_visible(visible=chosen == "audit")
+        expect(only).to_have_value(chosen)
+        expect(only).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(only).to_be_focused()
+    assert verdicts_of(three_items) == []
+
+
+def test_a_late_answer_for_an_earlier_filter_is_not_shown(page, three_items):
+    page.goto(f"{three_items.link}&next=/review")
+    expect(page.locator("#item")).to_be_visible()
+    held = []
+    page.route("**/review/form", lambda route: held.append(route), times=1)
+    with page.expect_request("**/review/form"):
+        page.locator("#only").select_option("audit")
+    page.locator("#only").select_option("doubtful")
+    expect(page.locator("#nothing")).to_be_visible()
+    with page.expect_response("**/review/form") as late:
+        held[0].continue_()
+    assert late.value.json()["item"]
+    expect(page.locator("#item")).to_be_hidden()
+
+
+def test_keys_that_are_typed_ahead_do_not_land_on_the_next_item(page, three_items):
+    page.goto(f"{three_items.link}&next=/review")
+    expect(colour := page.get_by_label("colour", exact=True)).to_be_focused()
+    held, keyboard, began = [], page.context.new_cdp_session(page), time.time()
+    page.route("**/review/form", lambda route: held.append(route), times=1)
+
+    def press(key, after):
+        event = {"key": key, "timestamp": began + after} | ({"text": key} if len(key) == 1 else {})
+        for kind in ("keyDown", "keyUp"):
+            keyboard.send("Input.dispatchKeyEvent", event | {"type": kind})
+
+    with page.expect_request("**/review/form"):
+        press("Enter", 0)
+    press("t", 0.5)
+    held[0].continue_()
+    expect(page.locator("#counts")).to_contain_text("2 to audit")
+    expect(page.locator("#decide")).not_to_have_attribute("aria-busy", "true")
+    press("e", 0.6)
+    press("Enter", 0.7)
+    expect(colour).to_have_value("mauve")
+    press("x", 2)
+    expect(colour).to_have_value("x")
+    assert len(verdicts_of(three_items)) == 1
+
+
+def test_an_item_that_arrives_by_itself_does_not_take_the_keyboard(page, project, provider):
+    served = serve_items(project, provider, [{"key": "colour"}], {"colour": "mauve"}, [{"sku": "a"}])
+    page.goto(f"{served.link}&next=/review")
+    button(page, "Accept").click()
+    expect(page.locator("#nothing")).to_be_visible()
+    project.cli("run", project.path, project.write_records([{"sku": "b"}]), "-o", "out.jsonl")
+    expect(page.locator("#item")).to_be_visible(timeout=30_000)
+    assert not page.evaluate("document.getElementById('item').contains(document.activeElement)")
+
+
+def test_a_set_aside_answer_is_shown_beside_its_empty_value(page, project, provider):
+    attributes = [{"key": "weight", "type": "number"}]
+    served = serve_items(project, provider, attributes, {"weight": "heavy"}, [{"sku": "a", "text": "heavy"}])
+    page.goto(f"{served.link}&next=/review")
+    expect(page.locator("#values")).to_contain_text("set aside: heavy")
+    expect(page.get_by_label("weight", exact=True)).to_have_value("")
+    assert "(set aside): heavy" in project.cli("review", "list", project.path).stdout
+    assert "for weight the model said heavy" in served.console().get("/review/export?format=csv").text
+
+
+def test_a_number_that_was_typed_in_one_unit_is_not_saved_in_another(page, project, three_items):
+    page.goto(f"{three_items.link}&next=/review")
+    page.get_by_label("width", exact=True).fill("44")
+    project.path.write_text(project.path.read_text().replace("unit: cm", "unit: mm"))
+    page.keyboard.press("Enter")
+    expect(page.locator("#toasts")).to_contain_text("Not saved")
+    expect(page.locator("#values")).to_contain_text("width (mm)")
+    assert verdicts_of(three_items) == []

@@ -9,6 +9,7 @@ from streamproc.errors import ConfigError, ConflictError
 from streamproc.workbench import examples
 from streamproc.workbench.project import Project
 from tests.support.console import Served
+from tests.support.waiting import wait_until
 from tests.web.test_pages import button, downloaded, open_page
 
 ATTRIBUTES = [{"key": "colour"}, {"key": "width", "type": "number", "unit": "cm"}]
@@ -129,3 +130,48 @@ def test_a_correction_made_meanwhile_is_named_before_it_is_replaced(page, projec
     expect(dialog).to_contain_text("Save again to replace colour: Theirs")
     button(dialog, "Save").click()
     expect(page.get_by_role("group", name="Line 1")).to_contain_text("Mine")
+
+
+def test_a_correction_stays_with_its_row_and_the_page_and_the_download_agree(page, project, provider):
+    def shown():
+        rows = (page.get_by_role("group", name=f"Line {line}").locator(".result .value") for line in (1, 2, 3))
+        return [row.text_content() for row in rows]
+
+    provider.answer = lambda call: {"colour": "mauve"}
+    project.configure(provider, ATTRIBUTES[:1], extraction={"source_attributes": ["title", "note"]})
+    open_page(page, Served(project), "Workbench")
+    records = [LAMP | {"sku": sku} for sku in "aba"]
+    page.get_by_label("Sample file").set_input_files(project.write_records(records))
+    button(page, "Extract attributes").click()
+    button(page.get_by_role("group", name="Line 1"), "Correct this row").click()
+    page.get_by_role("dialog").get_by_label("colour", exact=True).fill("crimson")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("group", name="Line 3")).to_contain_text("crimson")
+    download = [colour for (colour,) in downloaded(page, page.get_by_role("link", name="Excel"))[1:]]
+    assert shown() == download == ["crimson", "mauve", "crimson"]
+
+    provider.answer = lambda call: {"colour": "teal"}
+    page.get_by_role("checkbox", name="note").uncheck()
+    button(page, "Extract attributes").click()
+    expect(page.get_by_role("group", name="Line 2")).to_contain_text("teal")
+    download = [colour for (colour,) in downloaded(page, page.get_by_role("link", name="Excel").first)[1:]]
+    assert shown() == download == ["crimson", "teal", "crimson"]
+
+
+def test_a_download_has_the_corrections_that_the_page_shows_for_a_changed_record(project, provider):
+    def run(text):
+        file = json.dumps({"sku": "1", "text": text})
+        sample = console.post("/workbench/samples", files={"file": ("in.jsonl", file)}).json()["id"]
+        started = console.post("/workbench/runs", json={"sample": sample, "draft": {}}).json()["id"]
+        wait_until(lambda: console.get("/workbench/runs").json()[0]["state"] == "complete", 60, "the run")
+        (row,) = console.get(f"/workbench/runs/{started}/rows?sample={sample}").json()
+        assert row["result"] == console.get(f"/workbench/runs/{started}/results?format=jsonl").json()
+        return sample, row
+
+    provider.answer = lambda call: {"width": "wide"}
+    project.configure(provider, ATTRIBUTES[1:], review={"key": "sku"})
+    console = Served(project).console()
+    sample, row = run("Lamp, 44 cm, 20 EUR")
+    correction = {"sample": sample, "position": 0, "draft": {}, "answer": row, "changes": {"width": "44"}}
+    console.post("/workbench/corrections", json=correction).raise_for_status()
+    assert [run(text)[1]["result"]["width"] for text in ("Lamp, 44 cm, 25 EUR", "Lamp, 50 cm")] == [44, None]

@@ -7,7 +7,9 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 from streamproc.outage import Outage
-from streamproc.storage.database import Database, bring_up_to_date
+from streamproc.review.migration import migrate_review
+from streamproc.review.store import ReviewStore
+from streamproc.storage.database import bring_up_to_date
 
 _T = TypeVar("_T")
 
@@ -15,9 +17,9 @@ _SLOW_SECONDS = 10
 
 
 class PatientDatabase:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, store: ReviewStore) -> None:
         self.outage = Outage("The review's database")
-        self._database = database
+        self._store, self._database = store, store.database
         self._is_up_to_date = False
 
     async def call(self, work: Callable[[], _T]) -> _T:
@@ -40,6 +42,7 @@ class PatientDatabase:
             try:
                 if not self._is_up_to_date:
                     bring_up_to_date(self._database)
+                    migrate_review(self._store)
                     self._is_up_to_date = True
                 future.set_result(work())
             except Exception as error:

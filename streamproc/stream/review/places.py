@@ -13,14 +13,14 @@ def origin_of(tp: TopicPartition) -> str:
     return f"{tp.topic}:{tp.partition}"
 
 
-def place_of(message: Incoming, incarnation: str, message_key: str | None) -> Place:
+def place_of(message: Incoming, incarnation: str) -> Place:
     details = {
         "offset": message.offset,
         "incarnation": incarnation,
         "key": _as_text(message.key),
         "headers": [[name, _as_text(value)] for name, value in user_headers(message.headers)],
     }
-    return Place(origin_of(message.tp), details, message_key)
+    return Place(origin_of(message.tp), details)
 
 
 def message_for(waiting: Unpublished) -> Incoming:

@@ -36,7 +36,7 @@ _ACCURACY_SECONDS = 15
 class Reviewing(StreamReview):
     def __init__(self, store: ReviewStore, lease: Lease, sink: Sink) -> None:
         self._store, self._sink = store, sink
-        self._database = PatientDatabase(store.database)
+        self._database = PatientDatabase(store)
         self._journal = Journal(store, self._database, lease)
         self._trackers: Mapping[TopicPartition, OffsetTracker] = {}
 
@@ -44,11 +44,11 @@ class Reviewing(StreamReview):
     def entry(self, message: Incoming) -> Iterator[Note]:
         def note(record: JsonObject | None, result: Result | None) -> Awaitable[Result | None]:
             key = None if message.key is None else message.key.decode(errors="surrogateescape")
-            message_key = None if key is None else self._store.policy.digest(key)
+            message_key = None if key is None else self._store.policy.message_key(message.topic, key)
             if record is None or result is None:
                 return submit(Deletion(message_key) if message_key else None)
-            place = partial(place_of, message, self._trackers[message.tp].committable.incarnation, message_key)
-            return submit(Arrival.of(self._store.policy, record, result, key, message_key, place))
+            place = partial(place_of, message, self._trackers[message.tp].committable.incarnation)
+            return submit(Arrival.of(self._store.policy, record, result, key, message_key, place, message.topic))
 
         with self._journal.entry(message) as submit:
             yield note

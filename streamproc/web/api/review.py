@@ -57,6 +57,8 @@ class NextItem(ApiModel):
 class Verdict(ApiModel):
     result: JsonObject = Field(default_factory=dict)
     """The corrected values, by key or by a path such as `variants[1].ean`. All others are accepted."""
+    fingerprint: str | None = None
+    """The item's, as it was shown. If the schema has changed since, the answer is 404."""
 
 
 class Decided(ApiModel):
@@ -107,6 +109,8 @@ def get_item(store: StoreDep, item_id: str) -> Response:
 @router.post("/review/items/{item_id}/verdict", response_model=Decided)
 def give_verdict(store: StoreDep, reviewer: Reviewer, item_id: str, asked: Verdict) -> Response:
     """Accepts or corrects an item. The answer is 409 if it has another verdict, and 422 if a value breaks a rule."""
+    if asked.fingerprint is not None and asked.fingerprint != queue.find_item(store, item_id).fingerprint:
+        raise queue.OtherSchemaError(item_id)
     with store.editing() as edit:
         if (corrected := verdicts.repeated_verdict(edit, item_id, asked.result, reviewer)) is None:
             corrected = verdicts.give_verdict(edit, item_id, asked.result, reviewer)

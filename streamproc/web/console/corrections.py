@@ -11,7 +11,7 @@ from streamproc.web.api.review import Reviewer
 from streamproc.web.console.drafts import Drafted
 from streamproc.web.responses import Json
 from streamproc.web.services import Services, ServicesDep
-from streamproc.workbench.corrections import AnsweredRow
+from streamproc.workbench.corrections import AnsweredRow, rows_of_same_record
 from streamproc.workbench.examples import add_example
 from streamproc.workbench.samples import ROWS_SHOWN
 
@@ -27,6 +27,7 @@ class Meta(BaseModel):
     model: str
     fingerprint: str
     faults: dict[str, list[str]]
+    set_aside: JsonObject = Field(default_factory=dict)
     evidence: dict[str, Evidence]
 
 
@@ -75,7 +76,13 @@ def correct_row(services: ServicesDep, reviewer: Reviewer, asked: Correction) ->
     file = add_example(services.project, row.store.policy, row.record, values) if asked.as_example else None
     if asked.changes:
         row.correct(asked.changes, reviewer)
-    return Json({"outcome": row.outcome(), "file": file and file.name})
+    others = rows_of_same_record(row.store.policy, services.samples.get(asked.sample), asked.position)
+    return Json({"outcome": row.outcome(), "file": file and file.name, "same_record": others})
+
+
+@router.post("/corrections/outcome")
+def get_corrected_outcome(services: ServicesDep, asked: Correction) -> Response:
+    return Json(asked.row(services).outcome())
 
 
 @router.post("/values")

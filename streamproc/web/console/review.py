@@ -19,7 +19,9 @@ Words = Annotated[str, Query(max_length=200)]
 def next_form(request: Request, store: StoreDep, asked: NextItem) -> Response:
     """The next item, with all that it takes to show it."""
     item = claimed_item(request, store, asked)
-    form = item and item.to_json() | forms.form_of(store.policy, item.source, item.result) | {"source": None}
+    form = item and item.to_json() | forms.form_of(store.policy, item.source, item.result, item.visible) | {
+        "source": None
+    }
     return Json({"item": form, "queue": vars(queue.count_items(store))})
 
 

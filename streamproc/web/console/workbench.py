@@ -12,7 +12,7 @@ from starlette.responses import FileResponse, Response
 
 from streamproc.batch.in_order import Extracted
 from streamproc.batch.preview import Preview, preview
-from streamproc.errors import ConfigError, ConflictError, ServiceError
+from streamproc.errors import ConfigError, ConflictError, NotFoundError, ServiceError
 from streamproc.extraction.prompts import DEFAULT_USER_PROMPT, default_system_prompt
 from streamproc.files.reading import RecordFile
 from streamproc.jsontext import JsonObject
@@ -128,8 +128,14 @@ async def stop_run(services: ServicesDep) -> None:
 async def download_results(
     services: ServicesDep, run_id: str, file_format: Annotated[FileFormat, Query(alias="format")]
 ) -> Response:
+    sample_id = next((run.sample for run in await services.runs.newest_first() if run.id == run_id), "")
+
     def write(path: Path) -> None:
-        services.runs.write_results(run_id, path, _review_of_run(services, run_id))
+        try:
+            sample = services.samples.get(sample_id)
+        except NotFoundError:  # Fewer samples are kept than runs.
+            sample = None
+        services.runs.write_results(run_id, path, _review_of_run(services, run_id), sample)
 
     return await download("results", file_format, write)
 

@@ -4,6 +4,20 @@ import { h, show } from "./dom.js";
 
 let lists = 0;
 
+const fold = (text) => text.trim().toLowerCase();
+
+/**
+ * The place of the offer that Enter takes, or -1. Only an offer that completes the typed words is taken unasked.
+ * Enter saves anything else as it was typed: a whole value, a number, or words that are merely like an offer.
+ */
+function completionOf(typed, offers) {
+  const words = fold(typed).split(/\s+/);
+  if (!/\p{L}/u.test(typed) || offers.some((offer) => fold(offer) === fold(typed))) return -1;
+  const startsAWord = (word, offer) =>
+    ` ${fold(offer).replace(/[^\p{L}\p{N}]/gu, " ")} ${fold(offer)}`.includes(` ${word}`);
+  return offers.findIndex((offer) => words.every((word) => startsAWord(word, offer)));
+}
+
 /** `search(words)` gives the offers. In an input of several values, they are for the last. Returns the list. */
 export function offerValues(input, search, hasSeveral) {
   const list = h("ul.offers", { role: "listbox", id: `offers-${++lists}`, hidden: true, tabindex: -1 });
@@ -30,7 +44,8 @@ export function offerValues(input, search, hasSeveral) {
     isAsking = true;
     const found = await search(words.trim().slice(0, 200)).catch(() => []);
     if (own !== turn) return;
-    [offers, active, isAsking] = [found.map(String), words.trim() ? 0 : -1, false];
+    offers = found.map(String);
+    [active, isAsking] = [completionOf(words, offers), false];
     render();
   }
   function choose(value) {
@@ -45,6 +60,7 @@ export function offerValues(input, search, hasSeveral) {
   input.addEventListener("click", () => offers.length || open(""));
   input.addEventListener("blur", close);
   input.addEventListener("keydown", (event) => {
+    if (event.isComposing) return;
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step && !offers.length) open("");
     else if (step) {

@@ -22,7 +22,8 @@ export const doubtOf = (rule) => DOUBTS[rule] ?? rule;
 
 /** A badge for each doubt about the value at this path of a result, and one with what was set aside. */
 export function doubtBadges(meta, path) {
-  const rules = [...(meta.evidence?.[path]?.kind === "unsupported" ? ["unsupported"] : []), ...(meta.faults?.[path] ?? [])];
+  const faults = Object.hasOwn(meta.faults ?? {}, path) ? meta.faults[path] : []; // A key may be `constructor`.
+  const rules = [...(meta.evidence?.[path]?.kind === "unsupported" ? ["unsupported"] : []), ...faults];
   const badges = rules.map((rule) => badge(doubtOf(rule), "warn"));
   if (!Object.hasOwn(meta.set_aside ?? {}, path)) return badges;
   return [...badges, badge(`set aside: ${asText(meta.set_aside[path]).slice(0, LONGEST_VALUE_SHOWN)}`)];

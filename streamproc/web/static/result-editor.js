@@ -2,6 +2,7 @@
 
 import { offerValues } from "./combobox.js";
 import { h, show } from "./dom.js";
+import { doubtBadges } from "./faults.js";
 import { asText, day } from "./format.js";
 import { badge, remark, say } from "./parts.js";
 import { SourceView } from "./source-view.js";
@@ -27,7 +28,7 @@ export class ResultEditor {
   }
 
   /** `changes` are those that an earlier page left unsaved. */
-  open(form, changes = {}) {
+  open(form, changes = {}, { takesFocus = true } = {}) {
     this.form = form;
     this.attributes = form.attributes;
     this.draft = { ...structuredClone(form.result), ...changes };
@@ -38,7 +39,7 @@ export class ResultEditor {
     const first = this.parent.querySelector(".doubtful [data-path]") ?? this.parent.querySelector("[data-path]");
     this.#point(first);
     // On a touch screen, the focus would bring up a keyboard over the record.
-    if (!matchMedia("(pointer: coarse)").matches) this.#focus(first);
+    if (takesFocus && !matchMedia("(pointer: coarse)").matches) this.#focus(first);
     this.onChange();
     if (Object.keys(changes).length) this.#readBack();
   }
@@ -140,13 +141,8 @@ export class ResultEditor {
   }
 
   #doubts(path) {
-    const { faults, evidence } = this.form;
-    const words = { ambiguous: "ambiguous", evidence: "emptied: not in the source", valueList: "not in the list" };
-    const found = own(faults, path)?.map((fault) => badge(words[fault] ?? `breaks ${fault}`, "warn")) ?? [];
-    const kind = { unsupported: ["not in the source", "warn"], reviewed: ["reviewed", "good"] }[
-      own(evidence, path)?.kind
-    ];
-    return kind ? [...found, badge(...kind)] : found;
+    const found = doubtBadges(this.form, path);
+    return own(this.form.evidence, path)?.kind === "reviewed" ? [...found, badge("reviewed", "good")] : found;
   }
 
   /** A correction that no longer holds, beside the model's new answer. */

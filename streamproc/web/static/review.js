@@ -17,12 +17,19 @@ const REASONS = {
 const DRAFT = "review";
 const RENEW_SECONDS = 180;
 const RETRY_SECONDS = 5;
+const TYPING_PAUSE_MS = 400;
 const [form, only, refusal] = [byId("item"), byId("only", HTMLSelectElement), byId("refusal")];
 /** This page's verdicts, for undoing them one by one. */
 const decided = [];
 let skipped = [];
 let item = null;
 let timer;
+/** Counts the requests for an item, so that only the answer to the newest one is shown. */
+let turn = 0;
+/** How many steps are under way that will replace the item. */
+let replacing = 0;
+/** When the last key was dropped because it was not meant for the item on the screen. */
+let droppedAt = -Infinity;
 /** The last correction that was typed and not saved. It waits for its item, which may be claimed for a while. */
 let unsaved = takeDraft(DRAFT);
 
@@ -44,14 +51,26 @@ const editor = new ResultEditor(byId("source"), byId("values"), {
 
 const claim = (wanted) => api("POST", "/review/form", { only: only.value || null, skip: skipped.slice(-1000), wanted });
 
-async function showNext(wanted = null) {
-  const { item: next, queue } = await claim(wanted);
+async function whileReplacing(work) {
+  replacing++;
+  try {
+    return await work();
+  } finally {
+    replacing--;
+  }
+}
+
+/** An item takes the focus only if the reviewer asked for it from the form. Otherwise keys stay where they were. */
+async function showNext(wanted = null, takesFocus = true) {
+  const own = ++turn;
+  const { item: next, queue } = await whileReplacing(() => claim(wanted));
+  if (own !== turn) return;
   clearTimeout(timer);
   item = next;
   const lost = queue.not_kept ? ` · ${count(queue.not_kept)} found the queue full` : "";
   byId("counts").textContent = `${count(queue.audit)} to audit · ${count(queue.doubtful)} doubtful${lost}`;
   [form.hidden, byId("nothing").hidden] = [!item, Boolean(item)];
-  if (item) showItem();
+  if (item) showItem(takesFocus);
   else showNothing(queue);
   showLast();
   if (document.getElementById("accuracy-line")) loading(showAccuracy);
@@ -59,24 +78,29 @@ async function showNext(wanted = null) {
 }
 
 const renew = () => document.hidden || claim(item.id).catch(() => null);
-const look = () => loading(showNextOrRetry);
-const showNextOrRetry = () =>
-  showNext(unsaved?.id).catch((error) => {
+const look = (takesFocus = false) => loading(() => showNextOrRetry(takesFocus));
+const showNextOrRetry = (takesFocus) =>
+  showNext(unsaved?.id, takesFocus).catch((error) => {
     clearTimeout(timer);
     timer = setTimeout(look, 1000 * RETRY_SECONDS);
     throw error;
   });
 const showAccuracy = async () => (byId("accuracy-line").textContent = accuracyInWords(await get("/accuracy")));
 
-function showItem() {
+function showItem(takesFocus) {
+  takesFocus &&= document.activeElement !== only;
+  if (!takesFocus && document.activeElement instanceof HTMLElement && form.contains(document.activeElement))
+    document.activeElement.blur();
   byId("item-key").textContent = item.key;
   show(
     byId("item-reasons"),
     item.reasons.map((reason) => badge(...REASONS[reason])),
   );
-  byId("item-about").textContent = `${item.model} · ${moment(item.delivered_at)}`;
+  byId("item-about").textContent = [item.topic, item.model, moment(item.delivered_at)]
+    .filter(Boolean)
+    .join(" · ");
   scrollTo(0, 0);
-  editor.open(item, unsaved?.id === item.id ? unsaved.changes : {});
+  editor.open(item, unsaved?.id === item.id ? unsaved.changes : {}, { takesFocus });
   if (editor.isChanged) toast("Your unsaved correction is back.", "info");
 }
 
@@ -100,9 +124,10 @@ function showLast() {
 }
 
 async function decide() {
-  const { id, key } = item;
+  const { id, key, fingerprint } = item;
   try {
-    const { corrected } = await api("POST", `/review/items/${id}/verdict`, { result: editor.changes() });
+    const verdict = { result: editor.changes(), fingerprint };
+    const { corrected } = await api("POST", `/review/items/${id}/verdict`, verdict);
     const keys = Object.keys(corrected);
     decided.push({ id, key, verb: keys.length ? `Corrected ${keys.join(", ")} of` : "Accepted" });
   } catch (error) {
@@ -127,16 +152,30 @@ async function moveOn() {
 const isChanged = () => Boolean(item) && editor.isChanged;
 const mayLeave = () => !isChanged() || confirm(`Discard your correction of ${item.key}?`);
 
-onAction(form, decide, refusal);
+/**
+ * Keys that are pressed while the item is being replaced would land on one that nobody has seen. They are dropped,
+ * and so is the rest of that burst of typing.
+ */
+function dropTypeAhead(event) {
+  const isForTheItem = event.altKey || (event.target instanceof Node && form.contains(event.target));
+  const isEarly = replacing > 0 || event.timeStamp - droppedAt < TYPING_PAUSE_MS;
+  if (!isForTheItem || !isEarly || event.ctrlKey || event.metaKey) return;
+  droppedAt = event.timeStamp;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("keydown", dropTypeAhead, { capture: true });
+
+onAction(form, () => replacing || whileReplacing(decide), refusal);
 onAction(byId("skip"), async () => {
-  if (!mayLeave()) return;
+  if (replacing || !mayLeave()) return;
   skipped.push(item.id);
   await moveOn();
 });
 onAction(byId("undo"), async () => {
   if (!mayLeave()) return;
   const { id } = decided.at(-1);
-  const refused = await api("DELETE", `/review/items/${id}/verdict`).then(
+  const refused = await whileReplacing(() => api("DELETE", `/review/items/${id}/verdict`)).then(
     () => null,
     (error) => error,
   );
@@ -185,4 +224,4 @@ document.addEventListener("keydown", (event) => {
   if (!event.repeat) button.click();
 });
 guardLeaving(isChanged);
-look();
+look(true);

@@ -59,17 +59,23 @@ function pair(sample, position, shown) {
       ? h("span.sign.bad", { role: "img", "aria-label": "failed", title: outcome.error }, "✕")
       : h("span.sign.good", { role: "img", "aria-label": "extracted" }, "✓"));
   const correct = () => {
-    const { result, meta } = outcome.answer ?? outcome;
-    const about = { sample: sample.id, position, draft: shown.madeWith, answer: { result, meta } };
+    const aboutRow = (place) => {
+      const { result, meta } = shown.outcomes[place].answer ?? shown.outcomes[place];
+      return { sample: sample.id, position: place, draft: shown.madeWith, answer: { result, meta } };
+    };
+    const about = aboutRow(position);
     const save = async (changes, asExample, replacing) => {
       const saved = await api("POST", CORRECTIONS, { ...about, changes, replacing, as_example: asExample });
       shown.outcomes[position] = saved.outcome;
+      // The correction also belongs to the other rows of the same record, as it will in the download.
+      const others = saved.same_record.filter((place) => shown.outcomes[place]?.meta);
+      for (const place of others) shown.outcomes[place] = await api("POST", `${CORRECTIONS}/outcome`, aboutRow(place));
       if (saved.file) showExamples();
       toast(saved.file ? `Saved, and kept as an example in ${saved.file}.` : "Saved.");
       return () => {
-        const next = pair(sample, position, shown);
-        byId("rows").querySelectorAll(".pair:not(.head)")[position].replaceWith(next);
-        next.querySelector("button").focus();
+        const row = (place) => byId("rows").querySelectorAll(".pair:not(.head)")[place];
+        for (const place of [position, ...others]) row(place).replaceWith(pair(sample, place, shown));
+        row(position).querySelector("button").focus();
       };
     };
     return edit({ title: "Correct this row", isRow: true, path: CORRECTIONS, about, save });

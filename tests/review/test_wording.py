@@ -1,0 +1,78 @@
+"""On a changed record, a correction holds only while the record still says what the correction was about."""
+
+import pytest
+
+from tests.review.helpers import lamp
+
+JACKET = "Jacket, not waterproof. Box 500 g, jacket 450 g."
+# Each is an attribute, the model's answer to every version, and the reviewer's value.
+WATERPROOF = {"key": "waterproof", "type": "boolean"}, True, False
+DRY = {"key": "a", "type": "boolean"}, False, True
+WEIGHT = {"key": "a", "type": "number", "unit": "kg"}, "500 g", 0.45
+BRAND = {"key": "a"}, "HP", "Acme"
+NO_BRAND = {"key": "a"}, "HP", None
+COLOURS = {"key": "a", "type": "list"}, ["red"], ["red", "blue"]
+SIZES = {"key": "a", "type": "list", "attributes": [{"key": "size"}]}, [{"size": "S"}], [{"size": "XL"}]
+
+
+@pytest.mark.parametrize(
+    ("case", "old", "new", "holds"),
+    [
+        (WATERPROOF, JACKET, f"{JACKET} Now cheaper!", True),
+        (WATERPROOF, "Jacket, not waterproof", "NOT  waterproof. Blue rain <b>jacket</b>", True),
+        (WATERPROOF, JACKET, JACKET.replace("not", "now fully"), False),
+        (WATERPROOF, JACKET, JACKET.replace("not", "not heavy and"), False),
+        (WATERPROOF, JACKET, f"{JACKET} Update: now waterproof.", False),
+        (WATERPROOF, "Not waterproof, washable", "Waterproof, not washable", False),
+        (WATERPROOF, "Waterproof: ✗", "Waterproof: ✓", False),
+        (WATERPROOF, "夹克不防水", "夹克防水", False),
+        (DRY, "Waterproof jacket", "No longer waterproof jacket", False),
+        (DRY, "It is waterproof", "It isn't waterproof", False),
+        (DRY, "Waterproof", "Waterproof: no", False),
+        (WEIGHT, JACKET, "Box 500 g, the jacket weighs 450 g. Waterproof!", True),
+        (WEIGHT, JACKET, "Box 500 g, jacket 0.45 kg", True),
+        (WEIGHT, JACKET, "New jacket. Weighs 500 g.", False),
+        (WEIGHT, JACKET, "Box 450 g, jacket 500 g.", False),
+        (WEIGHT, JACKET, "Jacket 500 g, lining 450 g.", False),
+        (WEIGHT, JACKET, "Box 500 g, jacket 1450 g.", False),
+        (WEIGHT, JACKET, f"{JACKET} Update: the jacket is now 500 g.", False),
+        (WEIGHT, "Box weighs 500 g, jacket weighs 450 g", "Box weighs 450 g, jacket weighs 500 g", False),
+        (BRAND, "Case for HP, by Acme, 20 EUR", "Acme case for HP, 25 EUR", True),
+        (BRAND, "Case for HP, by Acme", "Case for HP, by Zeta", False),
+        (BRAND, "Case for HP by Acme", "Case for Acme by HP", False),
+        (BRAND, "Case for HP, by Acme", "Case for HP, not by Acme", False),
+        (NO_BRAND, "A case", "A case, in red", True),
+        (NO_BRAND, "A case", "A case, by HP", False),
+        (NO_BRAND, "A case for HP", "A case by HP", False),
+        (COLOURS, "Red or blue, 20 EUR", "Red or blue, 25 EUR", True),
+        (COLOURS, "Red or blue", "Red or green", False),
+        (SIZES, "Size XL, 20 EUR", "Size XL, 25 EUR", True),
+        (SIZES, "Size XL", "Size L", False),
+    ],
+)
+def test_the_same_answer_is_not_enough(review, case, old, new, holds):
+    attribute, answer, corrected = case
+    key = attribute["key"]
+    review.configure([attribute], audit_share=1)
+    review.deliver(lamp(old), {key: answer})
+    review.decide({key: corrected})
+    uncorrected = review.core.result_from(lamp(new), {key: answer}, "m").values
+    assert review.deliver(lamp(new), {key: answer}).values == ({key: corrected} if holds else uncorrected)
+    assert ("changed" in review.items()[0].reasons) is not holds
+
+
+def test_words_that_move_to_another_field_do_not_stand(review):
+    review.deliver(lamp(maker="Acme", fits="HP"), {"brand": "Invented"})
+    review.decide({"brand": "Acme"})
+    assert review.deliver(lamp(maker="HP", fits="Acme"), {"brand": "Invented"}).values == {"brand": "Invented"}
+
+
+def test_another_image_takes_something_out(review):
+    review.configure(extraction={"images": ["photo"]}, audit_share=1)
+    review.deliver(lamp(photo="https://example.com/1.png"), {"brand": "Invented"})
+    review.decide({"brand": "Acme"})
+    assert (
+        review.deliver(lamp(photo="https://example.com/1.png", more="x"), {"brand": "Invented"}).values["brand"]
+        == "Acme"
+    )
+    assert review.deliver(lamp(photo="https://example.com/2.png"), {"brand": "Invented"}).values["brand"] == "Invented"
