@@ -52,3 +52,7 @@ class RecordError(StreamprocError):
 
     def __str__(self) -> str:
         return f"{self.cause}: {self.message}"
+
+    def detached(self) -> "RecordError":
+        """A copy to keep. It has no traceback, whose frames would keep the record's prompts and images in memory."""
+        return RecordError(self.cause, self.message)

@@ -11,6 +11,13 @@ from streamproc.jsontext import JsonObject
 
 MAX_RECORD_BYTES = 1 << 20
 MAX_NESTING = 64
+_BYTES_PER_VALUE = 64
+
+
+def memory_of(record: JsonObject) -> int:
+    """Estimates the bytes that a record takes in memory, where a small value takes far more than its text."""
+    text = jsontext.to_bytes(record)
+    return len(text) + _BYTES_PER_VALUE * text.count(b",")
 
 
 def too_large() -> RecordError:

@@ -69,6 +69,28 @@ def wake_all(waiting: asyncio.Event) -> None:
     waiting.clear()
 
 
+class ByteBudget:
+    """A semaphore that counts bytes. Callers are served in order, and one that needs more than all of it runs alone."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._used = 0
+        self._turn = asyncio.Lock()
+        self._released = asyncio.Event()
+
+    async def acquire(self, size: int) -> None:
+        if not size:
+            return
+        async with self._turn:
+            while self._used and self._used + size > self._limit:
+                await self._released.wait()
+            self._used += size
+
+    def release(self, size: int) -> None:
+        self._used -= size
+        wake_all(self._released)
+
+
 class Batcher(Generic[_Item, _Result]):
     """Joins single operations into round trips: whatever arrives during one trip goes with the next."""
 

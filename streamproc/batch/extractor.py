@@ -1,11 +1,12 @@
 """The Python API."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
-from typing import Any, Self, TypeVar, overload
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext
+from typing import Any, NamedTuple, Self, TypeVar, overload
 
 from tqdm import tqdm
 
+from streamproc.batch.in_order import Extracted, extract_in_order
 from streamproc.config.pipeline import Pipeline
 from streamproc.config.settings import ExtractionSettings
 from streamproc.errors import RecordError
@@ -13,16 +14,25 @@ from streamproc.extraction.core import ExtractionCore, open_core
 from streamproc.extraction.result import Result, row_of
 from streamproc.files.columns import with_meta_columns
 from streamproc.files.frames import Frame, frame_like, is_frame, records_of
+from streamproc.files.rows import BadRow, Row
+from streamproc.files.saved_rows import SavedRows
 from streamproc.files.shapes import result_shapes
+from streamproc.jsontext import JsonObject, to_text
 from streamproc.records import checked_record
 from streamproc.student.opening import with_student
-from streamproc.tasks import each_at_most, run_blocking
+from streamproc.tasks import run_blocking
 
 _Frame = TypeVar("_Frame", bound=Frame)
 _Record = Mapping[str, Any]
 _Outcomes = list[Result | RecordError]
 
 _ERROR_COLUMN = "_error"
+_SET_ASIDE_COLUMN = "_set_aside"
+
+
+class _Rows(NamedTuple):
+    total: int
+    rows: Iterable[Row | BadRow]
 
 
 class Extractor:
@@ -59,9 +69,7 @@ class Extractor:
 
         Outside `async with`, it opens and closes its own connections. Raises ServiceError as `extract` does.
         """
-        return self._shaped_like(
-            records, await self._outcomes(_listed(records), self._core, is_frame(records), progress)
-        )
+        return self._shaped_like(records, await self._outcomes(_rows_of(records), self._core, progress))
 
     @overload
     def extract_many_sync(self, records: _Frame, *, progress: bool = True) -> _Frame: ...
@@ -69,7 +77,7 @@ class Extractor:
     def extract_many_sync(self, records: Iterable[_Record], *, progress: bool = True) -> _Outcomes: ...
     def extract_many_sync(self, records: Any, *, progress: bool = True) -> Any:
         """`extract_many` without `await` or `async with`. It also works where an event loop runs, as in Jupyter."""
-        outcomes = run_blocking(self._outcomes(_listed(records), None, is_frame(records), progress))
+        outcomes = run_blocking(self._outcomes(_rows_of(records), None, progress))
         return self._shaped_like(records, outcomes)
 
     @asynccontextmanager
@@ -77,44 +85,58 @@ class Extractor:
         async with open_core(ExtractionSettings.of(self._pipeline)) as plain, with_student(plain, waits=waits) as core:
             yield core
 
-    async def _outcomes(
-        self, records: Sequence[_Record], opened: ExtractionCore | None, are_table_rows: bool, progress: bool
-    ) -> _Outcomes:
-        outcomes: dict[int, Result | RecordError] = {}
+    async def _outcomes(self, given: _Rows, opened: ExtractionCore | None, progress: bool) -> _Outcomes:
         failed = 0
 
-        async def extract(place: int) -> None:
+        def on_done(extracted: Extracted) -> None:
             nonlocal failed
-            try:
-                outcomes[place] = await core.extract(checked_record(records[place], is_table_row=are_table_rows))
-            except RecordError as error:
-                outcomes[place], failed = error.with_traceback(None), failed + 1
+            if isinstance(extracted[1], RecordError):
+                failed += 1
                 bar.set_postfix(failed=failed, refresh=False)
             bar.update()
 
         async with nullcontext(opened) if opened else self._open(waits=True) as core:
-            with tqdm(desc="Extracting", total=len(records), unit=" records", disable=not progress) as bar:
-                await each_at_most(2 * core.model.provider.concurrency, extract, range(len(records)))
-        return [outcomes[place] for place in range(len(records))]
+            with tqdm(desc="Extracting", total=given.total, unit=" records", disable=not progress) as bar:
+                async with aclosing(extract_in_order(core, given.rows, on_done)) as extracted:
+                    return [outcome async for _, outcome in extracted]
 
     def _shaped_like(self, given: object, outcomes: _Outcomes) -> Any:
         if not is_frame(given):
             return outcomes
         options = self._pipeline.extraction
-        rows = [
-            {_ERROR_COLUMN: str(one)}
-            if isinstance(one, RecordError)
-            else with_meta_columns(row_of(one, include_meta=options.include_meta))
-            for one in outcomes
-        ]
+        rows = [_frame_row(outcome, include_meta=options.include_meta) for outcome in outcomes]
         shapes = result_shapes(self._pipeline.target_format.attributes, options.kept_keys)
         return frame_like(given, rows, shapes | {_ERROR_COLUMN: "string"})
 
 
-def _listed(records: Any) -> list[_Record]:
-    """In the caller's thread, which a database cursor insists on."""
+def _frame_row(outcome: Result | RecordError, *, include_meta: bool) -> JsonObject:
+    if isinstance(outcome, RecordError):
+        return {_ERROR_COLUMN: str(outcome)}
+    row = with_meta_columns(row_of(outcome, include_meta=include_meta))
+    if outcome.set_aside and not include_meta:  # The frame is all that the caller gets, so nothing else would show it.
+        return row | {_SET_ASIDE_COLUMN: to_text(outcome.set_aside)}
+    return row
+
+
+def _rows_of(records: Any) -> _Rows:
+    """Takes the records in the caller's thread, which a database cursor insists on."""
     if is_frame(records):
-        return list(records_of(records))
+        given = list(records_of(records))
+        return _Rows(len(given), _checked(given, are_table_rows=True))
     if isinstance(records, str | bytes | Mapping) or not isinstance(records, Iterable) or hasattr(records, "collect"):
         raise TypeError(f"extract_many takes an iterable of mappings or a DataFrame, not {type(records).__name__}")
-    return list(records)
+    if isinstance(records, list | tuple):
+        return _Rows(len(records), _checked([*records]))
+    # A generator or a cursor may yield more than fits in memory.
+    saved = SavedRows()
+    for row in _checked(records):
+        saved.add(row)
+    return _Rows(len(saved), saved)
+
+
+def _checked(records: Iterable[_Record], *, are_table_rows: bool = False) -> Iterator[Row | BadRow]:
+    for number, record in enumerate(records, 1):
+        try:
+            yield Row(number, checked_record(record, is_table_row=are_table_rows))
+        except RecordError as error:
+            yield BadRow(number, "", error.detached())

@@ -8,9 +8,11 @@ from streamproc.errors import RecordError
 from streamproc.extraction.core import ExtractionCore
 from streamproc.extraction.result import Result
 from streamproc.files.rows import BadRow, Row
+from streamproc.records import memory_of
 from streamproc.tasks import cancel_and_wait
 
 _MOST_ROWS_BEHIND_A_SLOW_ONE = 5000
+_MOST_BYTES_HELD = 64 << 20
 
 Extracted = tuple[Row | BadRow, Result | RecordError]
 
@@ -45,6 +47,8 @@ async def extract_in_order(
     room = asyncio.Semaphore(2 * core.model.provider.concurrency)
     most_held = max(_MOST_ROWS_BEHIND_A_SLOW_ONE, 4 * core.model.provider.concurrency)
     started: deque[asyncio.Task[Extracted]] = deque()
+    sizes: deque[int] = deque()
+    bytes_held = 0
     failures: list[Exception] = []
     try:
         for row in rows:
@@ -53,7 +57,10 @@ async def extract_in_order(
                 break
             started.append(asyncio.create_task(extract(row)))
             started[-1].add_done_callback(lambda _: room.release())
-            while started and (started[0].done() or len(started) >= most_held):
+            sizes.append(memory_of(row.record) if isinstance(row, Row) else len(row.text))
+            bytes_held += sizes[-1]
+            while started and (started[0].done() or len(started) >= most_held or bytes_held > _MOST_BYTES_HELD):
+                bytes_held -= sizes.popleft()
                 yield await next_in_order()
         while started:
             yield await next_in_order()
@@ -67,4 +74,4 @@ async def _extract(core: ExtractionCore, row: Row | BadRow) -> Extracted:
     try:
         return row, await core.extract(row.record)
     except RecordError as error:
-        return row, error
+        return row, error.detached()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from streamproc.cli.common import Use, load_for, run_async
@@ -15,7 +14,6 @@ from streamproc.extraction.core import ExtractionCore
 from streamproc.extras import require_extra
 from streamproc.files.formats import pdfs_at
 from streamproc.files.grouping import Grouping
-from streamproc.files.images import read_image
 from streamproc.files.notices import notice
 from streamproc.files.reading import RecordFile
 from streamproc.files.rows import BadRow, Row
@@ -89,7 +87,7 @@ def with_images_beside(core: ExtractionCore, file: Path | None) -> ExtractionCor
     """A topic and standard input have no folder, so their records cannot name images by their paths."""
     if file is None or (folder := file.absolute().parent) == Path("/dev"):
         return core
-    return core.with_image_files(partial(read_image, folder))
+    return core.with_image_files(folder)
 
 
 def _newest_rows(pipeline_file: Path, count: int) -> list[Row]:

@@ -6,6 +6,7 @@ import copy
 import hashlib
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Self
 
 from streamproc import jsontext
@@ -13,8 +14,8 @@ from streamproc.config.extraction import OnTooLong
 from streamproc.config.settings import ExtractionSettings
 from streamproc.errors import RecordError
 from streamproc.extraction.examples.correcting import corrector_for
-from streamproc.extraction.images import ReadImageFile, sendable
-from streamproc.extraction.large_records import Run, holding_index, runner_for
+from streamproc.extraction.images import sendable, size_on_disk
+from streamproc.extraction.large_records import Run, holding_index, is_large, runner_for
 from streamproc.extraction.parts.splitter import Splitter
 from streamproc.extraction.prompts import Prompts
 from streamproc.extraction.result import Result
@@ -40,8 +41,13 @@ from streamproc.llm.metering import Meter, Metered
 from streamproc.llm.model import Model, Saving
 from streamproc.notation.lexicon import Lexicon
 from streamproc.notation.locale import Locale
+from streamproc.records import memory_of
 from streamproc.schema.model import NUMERIC_TYPES, Attribute
+from streamproc.tasks import ByteBudget
 from streamproc.time_slices import time_slice
+
+_MOST_BYTES_IN_FLIGHT = 64 << 20
+"""The limit for large records and image files together. Prompts and requests hold several copies of each."""
 
 
 class ExtractionCore:
@@ -54,7 +60,8 @@ class ExtractionCore:
         self._planner = prompts.planner
         self._recall = Recall(prompts)
         self._sources = SourceReader(options)
-        self._read_image_file: ReadImageFile | None = None
+        self._image_folder: Path | None = None
+        self._bytes_in_flight = ByteBudget(_MOST_BYTES_IN_FLIGHT)
         splits = options.on_too_long is OnTooLong.SPLIT
         self._splitter = Splitter(prompts, settings.provider.context_window) if splits else None
         self._correct = corrector_for(settings, prompts)
@@ -74,10 +81,10 @@ class ExtractionCore:
         """The same core for one job, whose calls are also counted on `meter`."""
         return self.with_model(Metered(self.model, meter))
 
-    def with_image_files(self, read: ReadImageFile) -> Self:
-        """The same core for a job whose records may name images on disk."""
+    def with_image_files(self, folder: Path) -> Self:
+        """The same core for a job whose records may name images in this folder."""
         core = copy.copy(self)
-        core._read_image_file = read
+        core._image_folder = folder
         return core
 
     def with_stand_in(self, stand_in: StandIn) -> Self:
@@ -95,6 +102,21 @@ class ExtractionCore:
         return self._sources.read(record, select(record, self.settings.options).visible)[0]
 
     async def ask_model(self, record: JsonObject, result_id: str | None = None) -> Result:
+        size = await self._wait_for_room(record)
+        try:
+            return await self._ask_model(record, result_id)
+        finally:
+            self._bytes_in_flight.release(size)
+
+    async def _wait_for_room(self, record: JsonObject) -> int:
+        """Takes the record's share of the bytes in flight, which the caller must release. A small record needs none."""
+        size = memory_of(record) if is_large(record) else 0
+        if self._image_folder and self.settings.options.images:
+            size += await size_on_disk(select(record, self.settings.options).images, self._image_folder)
+        await self._bytes_in_flight.acquire(size)
+        return size
+
+    async def _ask_model(self, record: JsonObject, result_id: str | None) -> Result:
         selection = await self._select(record)
         conversation, settled = Conversation(self.model), Settled(self.settings.options.on_invalid)
 
@@ -201,7 +223,7 @@ class ExtractionCore:
     async def _select(self, record: JsonObject) -> Selection:
         await time_slice()
         visible, images = select(record, self.settings.options)
-        return Selection(visible, await sendable(images, self._read_image_file) if images else ())
+        return Selection(visible, await sendable(images, self._image_folder) if images else ())
 
     def _assemble(self, record: JsonObject, settled: Settled, asked: Conversation, result_id: str | None) -> Result:
         values = values_of(settled, self._planner.places, asked.other_keys, record, self.settings.options)

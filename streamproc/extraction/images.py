@@ -2,15 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from streamproc.errors import RecordError
 from streamproc.extraction.paths import value_at
+from streamproc.files.images import read_image, size_of_images
 from streamproc.jsontext import JsonObject, to_text
 from streamproc.schema.types import is_filled
-
-ReadImageFile = Callable[[str], str]
-"""From a path to a data URI. Raises RecordError."""
 
 _ADDRESS = re.compile(r"https://[^\s/]|data:image/", re.IGNORECASE)
 # A table's cell may hold several.
@@ -21,17 +20,27 @@ def images_in(record: JsonObject, paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(image for path in paths for image in _images(value_at(record, path), path)))
 
 
-async def sendable(images: Sequence[str], read_file: ReadImageFile | None) -> tuple[str, ...]:
-    """Only a caller that may open files gives `read_file`."""
+async def size_on_disk(images: Sequence[str], folder: Path | None) -> int:
+    """The bytes that `sendable` will read. Raises RecordError."""
+    paths = [image for image in images if _is_path(image)]
+    return await asyncio.to_thread(size_of_images, folder, paths) if folder and paths else 0
+
+
+async def sendable(images: Sequence[str], folder: Path | None) -> tuple[str, ...]:
+    """Each image as an address or a data URI. Only a caller that may open files gives the `folder` of their paths."""
     addresses = []
     for image in images:
         if _ADDRESS.match(image):
             addresses.append(image)
-        elif read_file and "://" not in image:
-            addresses.append(await asyncio.to_thread(read_file, image))
+        elif folder and _is_path(image):
+            addresses.append(await asyncio.to_thread(read_image, folder, image))
         else:
             raise RecordError("invalid_image", f"{to_text(image[:100])} is no https address and no image's data URI")
     return tuple(addresses)
+
+
+def _is_path(image: str) -> bool:
+    return not _ADDRESS.match(image) and "://" not in image
 
 
 def _images(value: object, path: str) -> Iterator[str]:

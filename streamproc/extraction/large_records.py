@@ -28,7 +28,7 @@ class Run(Protocol):
 
 
 def runner_for(record: JsonObject) -> Run:
-    return _on_the_thread if _is_large(record) else _on_the_loop
+    return _on_the_thread if is_large(record) else _on_the_loop
 
 
 @contextmanager
@@ -53,7 +53,7 @@ async def _on_the_thread(work: Callable[[*_Arguments], _T], *arguments: *_Argume
     return await asyncio.get_running_loop().run_in_executor(_THREAD, work, *arguments)
 
 
-def _is_large(record: JsonObject) -> bool:
+def is_large(record: JsonObject) -> bool:
     """It reads no further than it must."""
     size = 0
     unread: list[object] = [record]

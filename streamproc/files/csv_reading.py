@@ -8,11 +8,12 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-from streamproc.errors import ConfigError, RecordError
+from streamproc import records
+from streamproc.errors import ConfigError, RecordError, TooLargeError
 from streamproc.files.decoding import detect_encoding
 from streamproc.files.dialect import CsvDialect, detect_dialect, dialect_with
 from streamproc.files.header import SAMPLE_ROWS
-from streamproc.files.quoting import Lookahead, split_row
+from streamproc.files.quoting import Lookahead, RowTooLargeError, split_row
 from streamproc.files.rows import EXCERPT_CHARS, BadRow, Row
 from streamproc.files.table import RawRow, bad_row, table_rows
 
@@ -41,14 +42,27 @@ def _lines(path: Path, file: TextIO) -> Iterator[str]:
     while line := file.readline(_MAX_ROW_CHARS):
         number += 1
         if len(line) == _MAX_ROW_CHARS:
-            raise ConfigError(f"{path}, line {number}: the line is longer than 16 MiB. Check that this is a table")
+            raise ConfigError(
+                f"{path}, line {number}: the line is too large, with over 16 MiB. Check that this is a table"
+            )
         yield line.removeprefix("\N{BYTE ORDER MARK}")  # concatenated files have one for each part
 
 
 def _raw_rows(path: Path, file: TextIO, dialect: CsvDialect, skip: int) -> Iterator[RawRow]:
     lines, line = Lookahead(islice(_lines(path, file), skip, None)), skip + 1
     while text := next(iter(lines), None):
-        split = split_row(lines, dialect)
+        if len(text) > records.MAX_RECORD_BYTES and '"' not in text:  # Splitting it would only take time.
+            yield BadRow(line, text[:EXCERPT_CHARS], records.too_large())
+            lines.drop(1)
+            line += 1
+            continue
+        try:
+            split = split_row(lines, dialect)
+        except RowTooLargeError:
+            raise TooLargeError(
+                f"{path}, line {line}: the row is too large: a quote opens a cell that goes on for far more than "
+                f"a record's 1 MiB. {_HOW_TO_QUOTE}"
+            ) from None
         if split.cells is None:
             problem = f"a quote opens a cell and does not close at its end. {_HOW_TO_QUOTE}"
             if split.lines > 1:  # there is no telling where the next row begins

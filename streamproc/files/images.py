@@ -3,32 +3,54 @@
 import base64
 import os
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from streamproc.errors import RecordError
 from streamproc.jsontext import to_text
 
 MAX_IMAGE_BYTES = 20_000_000
+MAX_IMAGE_BYTES_OF_A_RECORD = 100_000_000
 _KINDS = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)", re.DOTALL)
 
 
+def size_of_images(folder: Path, names: Iterable[str]) -> int:
+    """The bytes of one record's images, which are not read yet. Raises RecordError if they cannot be sent."""
+    size = 0
+    for name in names:
+        with _opening(folder, name) as path:
+            size += path.stat().st_size
+    if size > MAX_IMAGE_BYTES_OF_A_RECORD:
+        limit = MAX_IMAGE_BYTES_OF_A_RECORD // 10**6
+        raise RecordError("invalid_image", f"the record's images have more than {limit} MB together. Scale them down")
+    return size
+
+
 def read_image(folder: Path, name: str) -> str:
-    """As a data URI. A supplier's file must not get other files sent out, so only images below `folder` are read."""
+    """Returns the image as a data URI. Raises RecordError."""
+    with _opening(folder, name) as path:
+        content = path.read_bytes()
+    if not (kind := _KINDS.match(content)):
+        raise _refusal(name, "is not PNG, JPEG, GIF or WebP")
+    return f"data:image/{kind.lastgroup};base64,{base64.b64encode(content).decode()}"
 
-    def refusal(problem: str) -> RecordError:
-        return RecordError("invalid_image", f"the image {to_text(name[:200])} {problem}")
 
+@contextmanager
+def _opening(folder: Path, name: str) -> Iterator[Path]:
+    """A supplier's file must not get other files sent out, so only a path below `folder` is yielded."""
     try:
         path = Path(os.path.realpath(folder / name.replace("\\", "/")))
         if not path.is_relative_to(folder.resolve()):
-            raise refusal("is outside the input file's folder. Move it there, or give an https address")
+            raise _refusal(name, "is outside the input file's folder. Move it there, or give an https address")
         if not path.is_file():
-            raise refusal(f"is no file in {folder.resolve()}")
+            raise _refusal(name, f"is no file in {folder.resolve()}")
         if path.stat().st_size > MAX_IMAGE_BYTES:
-            raise refusal(f"has more than {MAX_IMAGE_BYTES // 10**6} MB. Scale it down")
-        content = path.read_bytes()
+            raise _refusal(name, f"has more than {MAX_IMAGE_BYTES // 10**6} MB. Scale it down")
+        yield path
     except (OSError, ValueError) as error:
-        raise refusal(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    if not (kind := _KINDS.match(content)):
-        raise refusal("is not PNG, JPEG, GIF or WebP")
-    return f"data:image/{kind.lastgroup};base64,{base64.b64encode(content).decode()}"
+        raise _refusal(name, f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _refusal(name: str, problem: str) -> RecordError:
+    return RecordError("invalid_image", f"the image {to_text(name[:200])} {problem}")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -13,9 +14,11 @@ import ijson
 from streamproc import jsontext, records
 from streamproc.errors import ConfigError, RecordError
 from streamproc.files.notices import notice
-from streamproc.files.rows import BadRow, Row, row_within_limit
+from streamproc.files.rows import MAX_SKIPPED_CHARS, BadRow, Row, far_too_large, row_within_limit
 
 _CHUNK = 1 << 16
+_MAX_EVENTS_OF_A_RECORD = 1_100_000
+"""A record of 1 MiB has fewer, since every event takes at least one byte."""
 _DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _AS_ONE_RECORD = "To read the whole object as one record, put it in [ ]"
 _NOT_AN_OBJECT = "the record is JSON, but not an object"
@@ -35,10 +38,10 @@ def read_document(path: Path, file: TextIO) -> Iterator[Row | BadRow]:
             next(events)
     for event in events:
         if event.kind != "start_array":
-            yield _lone_row(path, _row(event, events))
+            yield _lone_row(path, _row(path, event, events))
             continue
         while (first := next(events)).kind != "end_array":
-            yield _row(first, events)
+            yield _row(path, first, events)
         if wrapped_at is not None:
             return
 
@@ -58,10 +61,15 @@ def _events(path: Path, file: TextIO) -> Iterator[_Event]:
     # The C backend breaks on a very long number, and turns half a surrogate pair into `?`.
     parser = ijson.get_backend("python").basic_parse_coro(found, multiple_values=True)
     line, ended = 0, True
+    chars_since_event = 0
     try:
-        while chunk := file.readline(_CHUNK):
+        # The parser copies an unfinished text for every chunk, so the chunks grow with the text.
+        while chunk := file.readline(max(_CHUNK, min(chars_since_event, records.MAX_RECORD_BYTES))):
             line, ended = line + ended, chunk.endswith("\n")
             parser.send(chunk.encode())
+            chars_since_event = 0 if found else chars_since_event + len(chunk)
+            if chars_since_event > MAX_SKIPPED_CHARS:
+                raise far_too_large(path, line, f"a text of more than {MAX_SKIPPED_CHARS >> 20} MiB")
             yield from (_Event(line, *event) for event in found)
             found.clear()
         parser.close()
@@ -76,6 +84,11 @@ def _events(path: Path, file: TextIO) -> Iterator[_Event]:
             parser.close()
 
 
+def _check_event_count(path: Path, line: int, events: int) -> None:
+    if events > _MAX_EVENTS_OF_A_RECORD:
+        raise far_too_large(path, line, f"more than {_MAX_EVENTS_OF_A_RECORD:,} keys, values and brackets")
+
+
 def _wrapped_array(path: Path, events: Iterator[_Event]) -> int | None:
     """If the document is one object around an array of objects: how many events come before that array."""
     if next(events).kind != "start_map":
@@ -83,7 +96,9 @@ def _wrapped_array(path: Path, events: Iterator[_Event]) -> int | None:
     arrays: list[tuple[int, str]] = []
     depth, values, key = 1, 0, ""
     in_array_at, just_opened, only_empty = 0, False, None
+    last_record_ended_at = 0
     for position, event in enumerate(events, 1):
+        _check_event_count(path, event.line, position - last_record_ended_at)
         if depth == 0:
             return None  # objects in a row, as jq prints them: each is a record
         if just_opened and event.kind == "start_map" and len(arrays) < 2:
@@ -96,6 +111,8 @@ def _wrapped_array(path: Path, events: Iterator[_Event]) -> int | None:
             values += event.kind not in ("map_key", "start_map", "end_map")
             in_array_at = depth if just_opened else 0
         depth += _DEPTH_CHANGE.get(event.kind, 0)
+        if in_array_at and depth == in_array_at + 1 and event.kind == "end_map":
+            last_record_ended_at = position
         in_array_at = 0 if depth == in_array_at else in_array_at
     if not arrays:
         return only_empty if values == 1 else None
@@ -107,11 +124,12 @@ def _wrapped_array(path: Path, events: Iterator[_Event]) -> int | None:
     return arrays[0][0]
 
 
-def _row(first: _Event, events: Iterator[_Event]) -> Row | BadRow:
+def _row(path: Path, first: _Event, events: Iterator[_Event]) -> Row | BadRow:
     """Takes the events of one value. Past a limit, it stops building and only looks for the value's end."""
     builder, event = ijson.ObjectBuilder(), first
     depth, least_size, error = 0, 0, None
-    while True:
+    for events_read in count(1):
+        _check_event_count(path, first.line, events_read)
         depth += _DEPTH_CHANGE.get(event.kind, 0)
         least_size += len(event.value) + 1 if isinstance(event.value, str) else 1
         if depth > records.MAX_NESTING:

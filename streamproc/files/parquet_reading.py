@@ -7,14 +7,13 @@ from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from streamproc import jsontext, records
-from streamproc.errors import ConfigError, RecordError
-from streamproc.files.rows import EXCERPT_CHARS, BadRow, Row
+from streamproc.errors import ConfigError, RecordError, TooLargeError
+from streamproc.files.parquet_batches import bounded_batches, open_parquet
+from streamproc.files.rows import EXCERPT_CHARS, MAX_COLUMNS, TOO_MANY_COLUMNS, BadRow, Row
 from streamproc.jsontext import JsonObject
 
-_ROWS_AT_ONCE = 256
 _UNNAMED_INDEX = "__index_level_0__"  # of a pandas frame
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _TRANSACTION_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
@@ -22,13 +21,17 @@ _TRANSACTION_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
 
 def read_parquet(path: Path) -> Iterator[Row | BadRow]:
     """A row's number, from 1, stands for its line."""
-    values = (record | partition for file, partition in _parts(path) for record in _records(file))
-    for line, record in enumerate(values, 1):
+    values = ((record, partition) for file, partition in _parts(path) for record in _records(file))
+    for line, (record, partition) in enumerate(values, 1):
+        if record is None:
+            yield BadRow(line, "", records.too_large())
+            continue
+        record |= partition
         record.pop(_UNNAMED_INDEX, None)
         try:
             yield Row(line, records.checked_record(record, is_table_row=True))
         except RecordError as error:
-            yield BadRow(line, jsontext.to_text(record)[:EXCERPT_CHARS], error)
+            yield BadRow(line, jsontext.to_text(record)[:EXCERPT_CHARS], error.detached())
 
 
 def _parts(path: Path) -> Iterator[tuple[Path, JsonObject]]:
@@ -48,16 +51,21 @@ def _parts(path: Path) -> Iterator[tuple[Path, JsonObject]]:
             yield file, {key: None if value == _NULL_PARTITION else value for key, value in pairs}
 
 
-def _records(path: Path) -> Iterator[JsonObject]:
+def _records(path: Path) -> Iterator[JsonObject | None]:
+    """Yields None in place of a row that is too large."""
     try:
-        # With a buffer, it reads a page at a time, and not a whole row group.
-        # In nanoseconds, Spark's 9999-12-31 would overflow into 1816.
-        with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us") as file:
+        with open_parquet(path) as file:
+            if len(file.schema_arrow) > MAX_COLUMNS:
+                raise TooLargeError(f"{path}: {TOO_MANY_COLUMNS}")
             for name, uses in Counter(file.schema_arrow.names).items():
                 if uses > 1:
                     raise ConfigError(f"{path}: {uses} columns are named {name!r}. Give each its own name")
-            for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
-                yield from _in_python(batch)
+            for batch in bounded_batches(path, file.metadata):
+                yield from [None] if batch is None else _in_python(batch)
+    except MemoryError:
+        raise TooLargeError(
+            f"{path}: its cells are too large for the memory at hand. A record may have 1 MiB"
+        ) from None
     except (pa.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
         raise ConfigError(f"{path}: this is not readable Parquet ({str(error).strip()})") from None
 

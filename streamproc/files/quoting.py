@@ -13,22 +13,33 @@ _ESCAPED_LAST_QUOTE = re.compile(r'\\""([,;\t|]|$)')
 _LONE_BACKSLASH = re.compile(r'(\\["\\])|\\')
 # As in `"Aurora" lamp`, but not `"He said "hi`, where the cell may go on in the next line.
 _QUOTED_WORDS = re.compile(r' *"[^"]*[^"\s]"')
+_MOST_BYTES_KEPT = 64 << 20
+_BYTES_OF_AN_EMPTY_LINE = 64
+
+
+class RowTooLargeError(Exception):
+    """A row goes on over so many lines that they cannot be kept."""
 
 
 class Lookahead:
-    """Lines that can be read again until they are dropped."""
+    """Lines that can be read again until they are dropped. Reading raises RowTooLargeError if too many are kept."""
 
     def __init__(self, lines: Iterator[str]) -> None:
         self._lines = lines
         self.kept: list[str] = []
+        self._bytes_kept = 0
 
     def __iter__(self) -> Iterator[str]:
         yield from self.kept
         for line in self._lines:
             self.kept.append(line)
+            self._bytes_kept += _BYTES_OF_AN_EMPTY_LINE + len(line)
+            if self._bytes_kept > _MOST_BYTES_KEPT:
+                raise RowTooLargeError
             yield line
 
     def drop(self, count: int) -> None:
+        self._bytes_kept -= sum(_BYTES_OF_AN_EMPTY_LINE + len(line) for line in self.kept[:count])
         del self.kept[:count]
 
 

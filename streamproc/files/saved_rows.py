@@ -9,11 +9,14 @@ from streamproc import jsontext
 from streamproc.errors import ConfigError, RecordError
 from streamproc.files.rows import BadRow, Row
 
+_MOST_BYTES_IN_MEMORY = 8 << 20
+
 
 class SavedRows:
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
         self._size = 0
+        self._count = 0
         weakref.finalize(self, self._file.close)
 
     def add(self, row: Row | BadRow) -> None:
@@ -24,6 +27,10 @@ class SavedRows:
             self._file.flush()
         except OSError as error:
             raise ConfigError(f"cannot write to {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR") from None
+        self._count += 1
+
+    def __len__(self) -> int:
+        return self._count
 
     def __iter__(self) -> Iterator[Row | BadRow]:
         position = 0

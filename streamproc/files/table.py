@@ -6,16 +6,19 @@ from dataclasses import replace
 from itertools import chain, count, islice
 from pathlib import Path
 
-from streamproc import jsontext
+from streamproc import jsontext, records
 from streamproc.errors import ConfigError, RecordError
 from streamproc.files.header import SAMPLE_ROWS, Cell, TableRow, find_header, is_empty
 from streamproc.files.notices import notice
-from streamproc.files.rows import EXCERPT_CHARS, BadRow, Row, row_within_limit
+from streamproc.files.rows import EXCERPT_CHARS, MAX_COLUMNS, TOO_MANY_COLUMNS, BadRow, Row, row_within_limit
 
 RawRow = tuple[int, Sequence[Cell]] | BadRow
 """A line number and its cells."""
 
 _NARROW_COLUMNS = 2
+_WIDEST_SHEET = 16_384
+"""A spreadsheet may pad its rows with empty cells up to this width."""
+_REPEATED_NAMES_LISTED = 5
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|(gesamt|zwischen)?summe|gesamt)\s*:?\s*", re.IGNORECASE)
 _UNIT = re.compile(r"\s*[(\[]?(in )?([$€£%]|EUR|USD|[mck]?m|[mk]?g|m?l|lbs?|°C|kWh?)[)\]]?\s*")
 
@@ -25,11 +28,24 @@ def without_empty_rows(rows: Iterable[RawRow]) -> Iterator[TableRow | BadRow]:
     for row in rows:
         if isinstance(row, BadRow):
             yield row
+        elif oversized := oversized_row(*row):
+            yield oversized
         elif all(map(is_empty, row[1])):
             after_gap = True
         else:
             yield TableRow(*row, after_gap)
             after_gap = False
+
+
+def oversized_row(line: int, cells: Sequence[Cell]) -> BadRow | None:
+    """This check comes first and copies no text, since a workbook can repeat one huge text in all its cells."""
+    if len(cells) > _WIDEST_SHEET or (len(cells) > MAX_COLUMNS and len(cells) - cells.count("") > MAX_COLUMNS):
+        error = RecordError("invalid_row", TOO_MANY_COLUMNS)
+    elif sum(len(cell) for cell in cells if isinstance(cell, str)) > records.MAX_RECORD_BYTES:
+        error = records.too_large()
+    else:
+        return None
+    return BadRow(line, _excerpt(cells, EXCERPT_CHARS), error)
 
 
 def table_rows(path: Path, raw_rows: Iterable[RawRow], *, delimited: bool) -> Iterator[Row | BadRow]:
@@ -62,7 +78,17 @@ def table_rows(path: Path, raw_rows: Iterable[RawRow], *, delimited: bool) -> It
 
 
 def bad_row(line: int, cells: Sequence[object], problem: str) -> BadRow:
-    return BadRow(line, jsontext.to_text(cells)[: 100 * EXCERPT_CHARS], RecordError("invalid_row", problem))
+    return BadRow(line, _excerpt(cells, 100 * EXCERPT_CHARS), RecordError("invalid_row", problem))
+
+
+def _excerpt(cells: Sequence[object], chars: int) -> str:
+    """The beginning of the cells as a JSON array. The rest is never encoded."""
+    text = "["
+    for place, cell in enumerate(cells):
+        text += ("," if place else "") + jsontext.to_text(cell[:chars] if isinstance(cell, str) else cell)
+        if len(text) >= chars:
+            return text[:chars]
+    return f"{text}]"
 
 
 def _header(path: Path, head: list[TableRow | BadRow], delimited: bool) -> TableRow:
@@ -100,25 +126,39 @@ def _warn_of_unit_row(path: Path, header: TableRow, head: list[TableRow | BadRow
 def _names(path: Path, header: TableRow) -> dict[int, str]:
     given = {column: " ".join(str(header.values[column]).split()) for column in header.filled}
     names: dict[int, str] = {}
-    taken, seen = set(given.values()), set()
+    taken = set(given.values())
+    free_names: dict[str, Iterator[str]] = {}
     for column, name in given.items():
-        names[column] = unique_name(name, taken) if name in seen else name
-        if name in seen:
-            notice(path, f"more than one column is named {name!r}. Column {column + 1} is read as {names[column]!r}")
-        seen.add(name)
-        taken.add(names[column])
+        if name in free_names:
+            names[column] = next(free_names[name])
+            taken.add(names[column])
+        else:
+            names[column], free_names[name] = name, _free_names(name, taken)
+    renamed = [column for column in names if names[column] != given[column]]
+    if renamed:
+        listed = renamed[:_REPEATED_NAMES_LISTED]
+        repeated = " or ".join(dict.fromkeys(repr(given[column]) for column in listed))
+        read_as = ". ".join(f"Column {column + 1} is read as {names[column]!r}" for column in listed)
+        others = f". {len(renamed) - len(listed):,} more are renamed in the same way" if renamed != listed else ""
+        notice(path, f"more than one column is named {repeated}. {read_as}{others}")
     return names
 
 
 def _record(names: dict[int, str], cells: Sequence[Cell]) -> dict[str, Cell]:
     record: dict[str, Cell] = {}
+    taken = set(names.values())
     for column, cell in enumerate([*cells, *[""] * (max(names) + 1 - len(cells))]):
         if column in names:
             record[names[column]] = cell
         elif not is_empty(cell):
-            record[unique_name(f"column_{column + 1}", set(names.values()))] = cell
+            record[unique_name(f"column_{column + 1}", taken)] = cell
     return record
 
 
 def unique_name(name: str, taken: set[str]) -> str:
-    return next(other for other in chain([name], (f"{name}_{n}" for n in count(2))) if other not in taken)
+    return next(_free_names(name, taken))
+
+
+def _free_names(name: str, taken: set[str]) -> Iterator[str]:
+    """Yields name, name_2, name_3 and so on, without those that are taken by the time they are asked for."""
+    return (other for other in chain([name], (f"{name}_{n}" for n in count(2))) if other not in taken)

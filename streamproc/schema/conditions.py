@@ -14,11 +14,13 @@ from streamproc.schema.types import AttributeType, ConversionError, convert, is_
 if TYPE_CHECKING:
     from streamproc.schema.model import Attribute
 
+MOST_STAGES = 20
+"""The longest chain of `when`. Each link costs a record one more call, which waits for the one before."""
 _MOST_VALUES_COMPARED = 20_000
 
 
 class Conditions:
-    """Raises ValueError for a cycle, an unknown name or a value that can never match."""
+    """Raises ValueError for a cycle, too long a chain, an unknown name or a value that can never match."""
 
     def __init__(self, attributes: Sequence["Attribute"]) -> None:
         by_key = {attribute.key: attribute for attribute in attributes}
@@ -139,6 +141,11 @@ def _stages(needs: Mapping[str, set[str]]) -> dict[str, int]:
     try:
         for key in graphlib.TopologicalSorter(needs).static_order():
             stages[key] = max((stages[name] + 1 for name in needs[key]), default=0)
+            if stages[key] > MOST_STAGES:
+                raise ValueError(
+                    f"the `when` of {key} ends a chain of more than {MOST_STAGES} conditions, which is the limit. "
+                    "Let it depend on an attribute nearer the top"
+                )
     except graphlib.CycleError as error:
         raise ValueError(f"`when` goes in a cycle: {' → '.join(error.args[1])}. Remove one of them") from None
     return stages

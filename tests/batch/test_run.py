@@ -61,7 +61,8 @@ async def test_failed_rows_are_set_apart_until_a_run_has_none(run, project):
 
 async def test_include_meta_adds_the_metadata(run):
     [row], _ = await run([{"text": "REF-1"}], include_meta=True)
-    assert list(row["_meta"]) == ["id", "model", "fingerprint", "cached", "tokens", "cost_usd", "faults", "evidence"]
+    about_the_call = ["id", "model", "fingerprint", "cached", "tokens", "cost_usd"]
+    assert list(row["_meta"]) == [*about_the_call, "faults", "set_aside", "evidence"]
 
 
 def test_a_link_to_the_input_is_refused_as_output(tmp_path):
@@ -110,14 +111,15 @@ def run_nested(run, provider):
 
 @pytest.mark.parametrize("out", ["out.json", "out.jsonl.gz", "out.parquet"])
 async def test_objects_stay_objects_where_the_format_has_them(run_nested, out):
-    assert await run_nested(out=out) == [TEE | {"sku": "007"}, {"box": None, "variants": None, "sku": "008"}]
+    rows = await run_nested(out=out, on_invalid="keep")
+    assert rows == [TEE | {"sku": "007"}, {"box": None, "variants": None, "sku": "008"}]
 
 
 @pytest.mark.parametrize("out", ["out.csv", "out.tsv", "out.xlsx"])
 async def test_a_table_has_a_column_for_each_field_and_a_row_for_each_unnested_item(run_nested, out):
-    tee, _ = await run_nested(out=out)
+    tee, _ = await run_nested(out=out, on_invalid="keep")
     assert (tee["box.colour"], json.loads(tee["variants"])) == ("red", TEE["variants"])
-    rows = await run_nested(out=out, unnest="variants")
+    rows = await run_nested(out=out, unnest="variants", on_invalid="keep")
     assert [list(rows[0]), *(list(row.values()) for row in rows)] == [
         ["box.colour", "variants.size", "variants.ean", "sku"],
         ["red", "S", "", "007"],
@@ -129,6 +131,7 @@ async def test_a_table_has_a_column_for_each_field_and_a_row_for_each_unnested_i
 async def test_an_unnested_row_has_the_faults_and_evidence_of_its_own_item(run_nested):
     small, large, _ = (row["_meta"] for row in await run_nested(unnest="variants", include_meta=True))
     assert (small["faults"], large["faults"]) == ({}, {"variants.ean": ["check"]})
+    assert (small["set_aside"], large["set_aside"]) == ({}, {"variants.ean": "123"})
     assert [*small["evidence"]] == ["box.colour", "variants.size"]
     assert small["evidence"]["variants.size"]["start"] < large["evidence"]["variants.size"]["start"]
 

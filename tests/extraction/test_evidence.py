@@ -80,7 +80,8 @@ async def test_required_evidence_empties_what_is_invented_and_costs_no_call(extr
 @pytest.mark.parametrize(
     ("settings", "value", "faults"),
     [
-        ({}, 1.299, {"n": ["ambiguous"]}),
+        ({}, None, {"n": ["ambiguous"]}),
+        ({"on_invalid": "keep"}, 1.299, {"n": ["ambiguous"]}),
         ({"on_invalid": "empty"}, None, {"n": ["ambiguous"]}),
         ({"locale": "de"}, 1299, {}),
     ],

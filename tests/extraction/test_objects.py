@@ -45,7 +45,8 @@ async def test_rules_conversions_and_evidence_hold_three_levels_down(extract):
     ],
 )
 async def test_a_repair_changes_only_the_faulty_value_of_its_own_item(extract, provider, second, expected):
-    (result,) = await extract(RECORD, attributes=[VARIANTS], answers=[variants(("S", BAD), ("L", OTHER)), second])
+    answers = [variants(("S", BAD), ("L", OTHER)), second]
+    (result,) = await extract(RECORD, attributes=[VARIANTS], answers=answers, on_invalid="keep")
     assert result.values == expected
     assert '"variants[0].ean" must be a valid GTIN' in provider.calls[1].text
 
@@ -61,7 +62,7 @@ async def test_a_repair_changes_only_the_faulty_value_of_its_own_item(extract, p
 )
 async def test_an_item_without_a_sound_value_never_gets_that_of_another(extract, first, second, expected):
     answers = [variants(*((None, ean) for ean in eans)) for eans in (first, second)]
-    (result,) = await extract(RECORD, attributes=[VARIANTS], answers=answers)
+    (result,) = await extract(RECORD, attributes=[VARIANTS], answers=answers, on_invalid="keep")
     assert [item["ean"] for item in result.values["variants"]] == expected
 
 
@@ -78,7 +79,8 @@ async def test_an_item_without_a_sound_value_never_gets_that_of_another(extract,
 )
 async def test_a_repair_cannot_make_up_check_digits(extract, rules, first, second, is_taken):
     answers = [{"code": first}, {"code": second}]
-    (result,) = await extract({"text": f"{first} or {OTHER}"}, attributes=[{"key": "code"} | rules], answers=answers)
+    record, attributes = {"text": f"{first} or {OTHER}"}, [{"key": "code"} | rules]
+    (result,) = await extract(record, attributes=attributes, answers=answers, on_invalid="keep")
     assert (result.values, result.faults) == ((answers[1], {}) if is_taken else (answers[0], {"code": ["check"]}))
 
 
@@ -102,7 +104,7 @@ async def test_on_invalid_takes_the_value_and_keeps_its_item(extract):
     ],
 )
 async def test_other_shapes_are_mended_or_flagged(extract, answer, value, faults):
-    (result,) = await extract(RECORD, attributes=[VARIANTS], answers=[{"variants": answer}] * 2)
+    (result,) = await extract(RECORD, attributes=[VARIANTS], answers=[{"variants": answer}] * 2, on_invalid="keep")
     assert (result.values["variants"], result.faults) == (value, faults)
 
 

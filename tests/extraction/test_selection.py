@@ -3,7 +3,7 @@
 import pytest
 
 from streamproc import RecordError
-from streamproc.extraction.images import images_in, sendable
+from streamproc.extraction.images import images_in, sendable, size_on_disk
 from streamproc.extraction.paths import picked
 
 A, B = "https://shop.example/w_10,h_20/a.jpg", "https://shop.example/b.jpg"
@@ -55,5 +55,7 @@ async def test_anything_else_fails_the_record_before_a_call(extract, provider, v
     assert not provider.calls
 
 
-async def test_only_a_path_is_given_to_a_caller_that_reads_files():
-    assert await sendable([A, "a.jpg"], str.upper) == (A, "A.JPG")
+async def test_only_a_path_is_read_for_a_caller_that_reads_files(tmp_path):
+    (tmp_path / "a.gif").write_bytes(b"GIF89a")
+    assert await size_on_disk([A, "a.gif"], tmp_path) == 6
+    assert await sendable([A, "a.gif"], tmp_path) == (A, "data:image/gif;base64,R0lGODlh")

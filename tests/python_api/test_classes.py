@@ -124,19 +124,38 @@ S, XS = ({"size": size, "stock": None} for size in ("S", "XS"))
 
 
 @pytest.mark.parametrize(
-    ("wrong", "right", "told", "faulty"),
+    ("wrong", "right", "told", "left", "set_aside"),
     [
-        ({"variants": [S, XS]}, {"variants": [S, S]}, '"variants[1].size" must be S, M or L', ["variants[1].size"]),
-        ({"variants": [S | {"stock": 0}]}, {"variants": [S]}, "must be greater than 0", ["variants[0].stock"]),
-        ({"price": 4, "sale": 5}, {}, '"sale" fails its check: sale is above price', ["price", "sale"]),
+        (
+            {"variants": [S, XS]},
+            {"variants": [S, S]},
+            '"variants[1].size" must be S, M or L',
+            {"variants": [S, S | {"size": ""}]},
+            {"variants[1].size": "XS"},
+        ),
+        (
+            {"variants": [S | {"stock": 0}]},
+            {"variants": [S]},
+            "must be greater than 0",
+            {"variants": [S]},
+            {"variants[0].stock": 0},
+        ),
+        (
+            {"price": 4, "sale": 5},
+            {},
+            '"sale" fails its check: sale is above price',
+            {"price": None, "sale": None},
+            {"price": 4, "sale": 5},
+        ),
     ],
     ids=["validator in a list", "constraint", "validator of the class"],
 )
-def test_what_the_class_refuses_is_repaired_or_has_a_fault(extractor, provider, wrong, right, told, faulty):
+def test_what_the_class_refuses_is_repaired_or_set_aside(extractor, provider, wrong, right, told, left, set_aside):
     provider.answer = lambda call: MUG | (right if call.ref == "REF-learns" and call.contents("assistant") else wrong)
     learned, stubborn = extractor(Offer).extract_many_sync([{"text": "REF-learns"}, {"text": "REF-stubborn"}])
     assert (learned.values, learned.faults) == (MUG | right, {})
-    assert (stubborn.values, stubborn.faults) == (MUG | wrong, {path: ["check"] for path in faulty})
+    assert (stubborn.values, stubborn.faults) == (MUG | left, {path: ["check"] for path in set_aside})
+    assert stubborn.set_aside == set_aside
     assert [told in call.contents("user")[-1] for call in provider.calls].count(True) == 2
 
 
@@ -174,7 +193,7 @@ def test_a_record_that_is_read_in_parts_is_validated_whole(extractor, provider, 
     provider.answer = lambda call: {"refs": re.findall(r"REF-\d+", call.contents("user")[0])}
     record = {"text": "\n".join(f"REF-{n} is a brass hinge for oak doors." for n in range(300))}
     [result] = extractor(model, context_window=3000, on_too_long="split").extract_many_sync([record])
-    assert (len(result.values["refs"]), result.faults) == (300, faults)
+    assert (len((result.set_aside if faults else result.values)["refs"]), result.faults) == (300, faults)
     assert len(provider.calls) > 1
     assert not any(call.contents("assistant") for call in provider.calls)
 

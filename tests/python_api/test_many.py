@@ -85,7 +85,14 @@ def test_a_polars_frame_comes_back_typed_even_without_rows(extractor, provider):
 
 def test_a_value_of_the_wrong_type_is_not_lost(extractor, provider, caplog):
     provider.answer = lambda call: {"ref": call.ref, "count": "many"}
-    out = extractor(Product, include_meta=True).extract_many_sync(pl.DataFrame({"text": ["REF-1"]}))
+    frame = pl.DataFrame({"text": ["REF-1"]})
+    out = extractor(Product).extract_many_sync(frame)
+    assert (out.select("count", "_set_aside").row(0), out.schema["count"]) == ((None, '{"count":"many"}'), pl.Int64)
+    out = extractor(Product, include_meta=True).extract_many_sync(frame)
+    assert out.select("count", "_meta.set_aside").row(0) == (None, '{"count":"many"}')
+    assert not caplog.text
+
+    out = extractor(Product, include_meta=True, on_invalid="keep").extract_many_sync(frame)
     assert out.select("count", "_meta.faults").row(0) == ("many", '{"count":["type"]}')
     assert "'count' has values of several types" in caplog.text
 

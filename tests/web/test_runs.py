@@ -94,6 +94,18 @@ def test_failed_rows_are_in_the_workbook_and_can_be_uploaded_again(page, project
         assert {call.text for call in provider.calls[calls:]} == asked
 
 
+def test_set_aside_values_are_counted_with_their_remedy_and_can_be_downloaded(page, project, provider):
+    project.configure(provider, [{"key": "length", "type": "number", "unit": "mm"}])
+    provider.answer = lambda call: {"length": "12 mm" if call.ref == "REF-1" else "1.004 mm"}
+    extract(page, project, "text\nREF-1 12 mm\nREF-2 1.004 mm\nREF-3 1.004 mm\n")
+    expect(page.locator("#runs")).to_contain_text("Ambiguous, and set aside: length in 2 rows. Set extraction.locale")
+    expect(page.get_by_role("group", name="Line 3")).to_contain_text("set aside: 1.004 mm")
+    assert layout_faults(page) == {}
+    head, first, _ = openpyxl.load_workbook(saved(page, "Doubtful values as .xlsx", project.folder)).active.values
+    row = dict(zip(head, first, strict=True))
+    assert [row[name] for name in ("_line", "_path", "_value", "text")] == [3, "length", "1.004 mm", "REF-2 1.004 mm"]
+
+
 def test_lost_requests_for_the_settings_and_a_runs_rows_are_made_again(page, project, provider):
     project.configure(provider)
     for lost in ("**/workbench/settings", "**/runs/*/rows*"):

@@ -11,6 +11,8 @@ from streamproc.schema.conditions import Conditions
 from streamproc.schema.model import Attribute
 from streamproc.schema.types import is_filled
 
+_MOST_GROUPS_OF_A_RECORD = 100
+"""Each group repeats all of a record's marks, so without a limit they grow with the square of a wide schema."""
 _MARK_OF_EVIDENCE = {Kind.QUOTED: GROUNDED, Kind.CONVERTED: GROUNDED, Kind.UNSUPPORTED: UNSUPPORTED}
 
 
@@ -24,7 +26,7 @@ def with_conditions(marks: list[Mark], values: JsonObject, conditions: Condition
     marks += [(key, APPLIES) for key in values if conditions.stages[key]]
     deciding = [(key, value) for key, value in values.items() if key in conditions.deciders]
     groups = [(key, group) for key, value in deciding for group in conditions.deciders[key].groups_of(value)]
-    return marks + [mark for key, group in groups for mark in in_group(marks, key, group)]
+    return marks + [mark for key, group in groups[:_MOST_GROUPS_OF_A_RECORD] for mark in in_group(marks, key, group)]
 
 
 def marks_of_values(attributes: Iterable[Attribute], verdicts: Verdicts, prefix: str = "") -> Iterator[Mark]:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from openpyxl.utils.escape import unescape
 
 from streamproc.files.header import Cell
+from streamproc.records import MAX_RECORD_BYTES
 
 # Quoted text, an escaped character, a colour or locale, padding, or any one character.
 _FORMAT_TOKEN = re.compile(r'"[^"]*"|\\.|\[[^]]*]|[_*].|.')
@@ -28,7 +29,9 @@ def value_of(value: object, number_format: str | None) -> Cell:
         case datetime.timedelta():
             minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
             return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return unescape(str(value))
+    text = str(value)
+    # A workbook stores a text once for all the cells that show it, so a long one must be cheap for each of them.
+    return unescape(text) if len(text) <= MAX_RECORD_BYTES and "_" in text else text
 
 
 def _number(stored: float, number_format: str) -> Cell:

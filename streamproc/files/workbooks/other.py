@@ -1,41 +1,98 @@
-"""Reads the sheets of any workbook, with calamine."""
+"""Reads the sheets of any workbook, with calamine.
 
+calamine holds a sheet's whole rectangle and a copy of every repeated text, so two cells in opposite corners make it
+ask for gigabytes. It therefore runs in a child process with a limit on its memory, and leaves
+the rows in a folder.
+"""
+
+import json
+import resource
+import subprocess
+import sys
+import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from streamproc import jsontext
+from streamproc.child_process import child_environment, module_command
+from streamproc.errors import RecordError, TooLargeError
 from streamproc.files.notices import notice
-from streamproc.files.table import RawRow
+from streamproc.files.rows import BadRow
+from streamproc.files.table import RawRow, oversized_row
 from streamproc.files.workbooks.cells import value_of
-from streamproc.files.workbooks.sheet import Sheet, library_errors
+from streamproc.files.workbooks.sheet import Sheet, UnreadableError, library_errors
 
 _NO_FORMATS = (
     "numbers are read without their formats: one shown as 007 is 7, and 19% is 0.19. "
     "If that matters, save the file again as .xlsx"
 )
+_ALWAYS_ALLOWED_BYTES = 1 << 30
+_BYTES_PER_BYTE_OF_FILE = 100
 
 
 @contextmanager
 def open_other(path: Path) -> Iterator[list[Sheet]]:
-    with path.open("rb") as file, library_errors():  # given a path, it would go by the extension
-        book = CalamineWorkbook.from_filelike(file)
-    notice(path, _NO_FORMATS)
-    with book:
+    with tempfile.TemporaryDirectory(prefix="streamproc-") as folder:
+        command = module_command(__name__, str(path), folder)
+        child = subprocess.run(command, env=child_environment(), capture_output=True, check=False)
+        # Rust aborts when it gets no memory, and calamine itself refuses a rectangle of 100 million cells.
+        if child.returncode < 0 or b"Cell limit exceeded" in child.stderr:
+            raise TooLargeError(
+                f"{path}: a sheet is too large to unfold in memory. Delete stray cells far from the table, "
+                "or save it as CSV"
+            )
+        if child.returncode:
+            raise UnreadableError(child.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+        notice(path, _NO_FORMATS)
         yield [
-            Sheet(sheet.name, sheet.visible == SheetVisibleEnum.Visible, partial(_raw_rows, book, sheet.name))
-            for sheet in book.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet
+            Sheet(title, is_visible, partial(_saved_rows, Path(folder, str(place))))
+            for place, (title, is_visible) in enumerate(json.loads(child.stdout))
         ]
 
 
-def _raw_rows(book: CalamineWorkbook, title: str) -> Generator[RawRow]:
-    with library_errors():
-        sheet = book.get_sheet_by_name(title)
+def _saved_rows(file: Path) -> Generator[RawRow]:
+    with file.open("rb") as lines:
+        for line, (content, *error) in enumerate(map(json.loads, lines), 1):
+            yield BadRow(line, content, RecordError(*error)) if error else (line, content)
+
+
+def _save_sheets(path: Path, folder: Path) -> list[tuple[str, bool]]:
+    """The child's work. It writes a file for each sheet, and returns their titles and whether they are visible."""
+    with path.open("rb") as file:  # Given a path, calamine would go by the extension.
+        book = CalamineWorkbook.from_filelike(file)
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    for place, sheet in enumerate(sheets):
+        with (folder / str(place)).open("wb") as saved:
+            saved.writelines(_encoded_rows(book.get_sheet_by_name(sheet.name)))
+    return [(sheet.name, sheet.visible == SheetVisibleEnum.Visible) for sheet in sheets]
+
+
+def _encoded_rows(sheet: CalamineSheet) -> Iterator[bytes]:
     if sheet.start is None:
         return
-    margin = [""] * sheet.start[1]  # it leaves out empty columns on the left, but no rows
+    margin = [""] * sheet.start[1]  # calamine leaves out empty columns on the left, but no rows.
     for line, cells in enumerate(sheet.iter_rows(), 1):
-        yield line, [*margin, *(value_of(cell, None) for cell in cells)]
+        values = [*margin, *(value_of(cell, None) for cell in cells)]
+        bad = oversized_row(line, values)
+        yield jsontext.to_bytes([bad.text, bad.error.cause, bad.error.message] if bad else [values]) + b"\n"
+
+
+def _main(path: Path, folder: Path) -> None:
+    most_bytes = _ALWAYS_ALLOWED_BYTES + _BYTES_PER_BYTE_OF_FILE * path.stat().st_size
+    current, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
+    if current == resource.RLIM_INFINITY or current > most_bytes:
+        resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, ceiling))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        with library_errors():
+            json.dump(_save_sheets(path, folder), sys.stdout)
+    except UnreadableError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    _main(*map(Path, sys.argv[1:]))
