@@ -36,7 +36,7 @@ class Fault:
     rules: list[str]
     """The rules that it breaks. `evidence` and `unsupported` mean that the source does not support it."""
     value: object
-    """What the model said. It is None under `on_invalid: empty`, which discards that."""
+    """What the model said. `on_invalid: empty` discards that, so then it is what the result has in its place."""
     problem: str
     set_aside: bool
 
