@@ -1,8 +1,10 @@
 """A labelled stream through the real student, its trainer and its store, with a teacher that replays the labels.
 
-    python -m benchmarks.student.streams STREAM.jsonl [--agreement 0.95] [--name NAME] [--verdicts FILE]
+    python -m benchmarks.student.streams STREAM.jsonl [--order sorted] [--as-file] [--name NAME] [--verdicts FILE]
 
-Each line is {"record": {"text": ...}, "result": {...}}. The pipeline's name seeds the draw of the audit.
+Each line is {"record": {"text": ...}, "result": {...}}. The pipeline's name seeds the draw of the audit. The records go
+to the student in their order, as in a worker, or with --as-file through the runner of `streamproc run`. In both cases
+they wait for a training that is due.
 """
 
 import argparse
@@ -14,18 +16,22 @@ import tempfile
 import time
 from pathlib import Path
 
+from streamproc.batch.in_order import extract_in_order
+from streamproc.batch.shuffled import extract_all
 from streamproc.config.loading import validate_pipeline
 from streamproc.config.settings import ExtractionSettings
 from streamproc.extraction.core import ExtractionCore
 from streamproc.extraction.prompts import Prompts
+from streamproc.files.rows import Row
 from streamproc.llm.messages import Reply, Usage
 from streamproc.llm.model import Model
 from streamproc.student.opening import with_student
-from streamproc.tasks import each_at_most
 
 PAID, AGREES, DIFFERS = ".", "+", "-"
-RECORDS_AT_ONCE = 16
+CALLS_AT_ONCE = 64
+SECONDS_A_CALL = 0.2
 MOST_FIXED_VALUES = 200
+SIZES = ["XXS", "XS", "S", "M", "L", "XL", "XXL", "3XL"]
 TEXT = re.compile(r'"text":("(?:[^"\\]|\\.)*")')
 
 
@@ -34,7 +40,7 @@ class ReplayedTeacher(Model):
         self.provider, self._labels = provider, labels
 
     async def answer(self, request):
-        await asyncio.sleep(0)
+        await asyncio.sleep(SECONDS_A_CALL)
         text = json.loads(TEXT.findall(request.messages[-1]["content"])[-1])
         return Reply(json.dumps(self._labels[text]), "teacher", Usage())
 
@@ -55,28 +61,38 @@ def attributes_of(labels):
     ]
 
 
-async def replay(labels, attributes, agreement, name):
-    """A verdict for each record, and this process's CPU time for the last 1,000."""
-    results, texts = {}, [*labels]
+def as_they_come(labels):
+    return [{"text": text} for text in labels]
+
+
+def sorted_by_answer(labels):
+    return sorted(as_they_come(labels), key=lambda record: json.dumps(labels[record["text"]]))
+
+
+def in_eight_sizes(labels):
+    """The first eighth of the texts, each eight times in a row."""
+    return [record | {"size": size} for record in as_they_come(labels)[: len(labels) // len(SIZES)] for size in SIZES]
+
+
+ORDERS = {"given": as_they_come, "sorted": sorted_by_answer, "sizes": in_eight_sizes}
+
+
+async def replay(records, labels, attributes, name, *, agreement=0.95, as_file=False):
+    """A verdict for each record, and what the student says of its own answers."""
     with tempfile.TemporaryDirectory() as folder:
         pipeline = {
             "name": name,
             "schema": {"attributes": attributes},
-            "provider": {"kind": "local"},
+            "provider": {"kind": "local", "max_concurrency": CALLS_AT_ONCE},
             "extraction": {"student": {"agreement": agreement}},
         }
         settings = ExtractionSettings.of(validate_pipeline(pipeline, Path(folder, "pipeline.yaml")))
         plain = ExtractionCore(settings, Prompts(settings), ReplayedTeacher(settings.provider, labels))
+        rows = [Row(line, record) for line, record in enumerate(records, 1)]
         async with with_student(plain, waits=True) as core:
-
-            async def extract(text):
-                results[text] = await core.extract({"text": text})
-
-            await each_at_most(RECORDS_AT_ONCE, extract, texts[:-1000])
-            started = time.process_time()
-            await each_at_most(RECORDS_AT_ONCE, extract, texts[-1000:])
-            seconds = time.process_time() - started
-    return "".join(verdict(results[text], labels[text]) for text in texts), seconds
+            extracting = (extract_all if as_file else extract_in_order)(core, rows, lambda extracted: None)
+            verdicts = [verdict(result, labels[row.record["text"]]) async for row, result in extracting]
+        return "".join(verdicts), core.stand_in.summary() | core.stand_in.summary_of_own_answers()
 
 
 def verdict(result, label):
@@ -88,21 +104,28 @@ def describe(verdicts):
     return (
         f"answered {answered / len(verdicts):.1%} of {len(verdicts):,} records, and "
         f"{1 - verdicts[-1000:].count(PAID) / 1000:.1%} of the last 1,000; "
-        f"{verdicts.count(AGREES) / max(1, answered):.1%} agree"
+        f"{verdicts.count(DIFFERS):,} of {answered:,} differ, so {verdicts.count(AGREES) / max(1, answered):.1%} agree"
     )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("stream", type=Path)
+    parser.add_argument("--order", choices=ORDERS, default="given")
+    parser.add_argument("--as-file", action="store_true")
     parser.add_argument("--agreement", type=float, default=0.95)
     parser.add_argument("--name", default="stream")
     parser.add_argument("--verdicts", type=Path, help="write a character for each record there, for the plot")
-    arguments = parser.parse_args()
-    labels = read_stream(arguments.stream)
-    verdicts, seconds = asyncio.run(replay(labels, attributes_of(labels), arguments.agreement, arguments.name))
+    given = parser.parse_args()
+    labels = read_stream(given.stream)
+    records = ORDERS[given.order](labels)
+    started = time.process_time()
+    verdicts, summary = asyncio.run(
+        replay(records, labels, attributes_of(labels), given.name, agreement=given.agreement, as_file=given.as_file)
+    )
     trainer = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(f"{describe(verdicts)}. {seconds:.2f} ms of CPU for each of the last 1,000")
+    print(f"{describe(verdicts)}. {1000 * (time.process_time() - started) / len(records):.1f} ms of CPU a record")
+    print("it says:", {key: summary[key] for key in ("agreement", "interval", "audited", "audit_share", "withdrawn")})
     print(f"training took {trainer.ru_utime + trainer.ru_stime:.0f} s of CPU and {trainer.ru_maxrss // 1024} MB")
-    if arguments.verdicts:
-        arguments.verdicts.write_text(verdicts)
+    if given.verdicts:
+        given.verdicts.write_text(verdicts)

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple, Self, TypeVar, overload
 
 from tqdm import tqdm
 
-from streamproc.batch.in_order import Extracted, extract_in_order
+from streamproc.batch.in_order import Extracted
+from streamproc.batch.shuffled import extract_all
 from streamproc.config.pipeline import Pipeline
 from streamproc.config.settings import ExtractionSettings
 from streamproc.errors import RecordError
 from streamproc.extraction.core import ExtractionCore, open_core
 from streamproc.extraction.result import Result, row_of
 from streamproc.files.columns import with_meta_columns
+from streamproc.files.disk_list import DiskList
 from streamproc.files.frames import Frame, frame_like, is_frame, records_of
 from streamproc.files.rows import BadRow, Row
-from streamproc.files.saved_rows import SavedRows
 from streamproc.files.shapes import result_shapes
 from streamproc.jsontext import JsonObject, to_text
 from streamproc.records import checked_record
@@ -97,7 +98,7 @@ class Extractor:
 
         async with nullcontext(opened) if opened else self._open(waits=True) as core:
             with tqdm(desc="Extracting", total=given.total, unit=" records", disable=not progress) as bar:
-                async with aclosing(extract_in_order(core, given.rows, on_done)) as extracted:
+                async with aclosing(extract_all(core, given.rows, on_done)) as extracted:
                     return [outcome async for _, outcome in extracted]
 
     def _shaped_like(self, given: object, outcomes: _Outcomes) -> Any:
@@ -128,9 +129,9 @@ def _rows_of(records: Any) -> _Rows:
     if isinstance(records, list | tuple):
         return _Rows(len(records), _checked([*records]))
     # A generator or a cursor may yield more than fits in memory.
-    saved = SavedRows()
+    saved = DiskList[Row | BadRow]()
     for row in _checked(records):
-        saved.add(row)
+        saved.append(row)
     return _Rows(len(saved), saved)
 
 

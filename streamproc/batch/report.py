@@ -37,7 +37,8 @@ class Report:
     by_student: int = 0
     rows_done: int = 0
     rows_failed: int = 0
-    """These two include rows that wait behind a slow one, and so have not been added yet."""
+    rows_cached: int = 0
+    """These three include rows that wait behind a slow one, and so have not been added yet."""
     complete: bool = False
     on_outcome: Callable[[Result | RecordError], None] = lambda outcome: None
 
@@ -60,12 +61,13 @@ class Report:
 
     @property
     def student(self) -> JsonObject | None:
-        """Its state and audits, with its share of this run."""
-        if not (summary := self.stand_in.summary() if self.stand_in else None):
+        """The student's state, with its share of this run and its agreement in this run."""
+        if not self.stand_in or not (summary := self.stand_in.summary()):
             return None
         records = self.counts.records
         own = {"records": records, "answered": self.by_student, "share": self.by_student / records if records else None}
-        return {key: value for key, value in summary.items() if key != "history"} | own
+        own |= self.stand_in.summary_of_own_answers()
+        return {key: value for key, value in summary.items() if key not in ("history", "withdrawn")} | own
 
     @property
     def quality(self) -> Quality:

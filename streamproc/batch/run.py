@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamproc.batch.faults import faults_in
-from streamproc.batch.in_order import Extracted, extract_in_order
+from streamproc.batch.in_order import Extracted
 from streamproc.batch.report import Report
+from streamproc.batch.shuffled import extract_all
 from streamproc.config.settings import ExtractionSettings
 from streamproc.errors import ConfigError, RecordError
 from streamproc.extraction.core import ExtractionCore
-from streamproc.extraction.result import row_of
+from streamproc.extraction.result import Result, row_of
 from streamproc.files.columns import unnested
 from streamproc.files.rows import BadRow, Row
 from streamproc.files.shapes import Shape, result_shapes
@@ -72,13 +73,14 @@ async def run_file(
     def on_done(extracted: Extracted) -> None:
         report.rows_done += 1
         report.rows_failed += isinstance(extracted[1], RecordError)
+        report.rows_cached += isinstance(extracted[1], Result) and extracted[1].cached
         on_row()
 
     with ExitStack() as files:
         write_failed = files.enter_context(_rows_if_any(failed_rows_path(output)))
         write_faults = files.enter_context(_rows_if_any(faults_path(output)))
         write = files.enter_context(write_rows(output, result_columns(core.settings, unnest)))
-        in_order = through(extract_in_order(core.metered(report.meter), rows, on_done))
+        in_order = through(extract_all(core.metered(report.meter), rows, on_done))
         if review:
             from streamproc.batch.reviewing import reviewed  # only this needs the `sql` extra
 

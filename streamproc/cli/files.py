@@ -128,11 +128,11 @@ class RunProgress:
     def advance(self) -> str:
         self.done += 1
         # A resumed run begins with cached rows, whose pace says nothing about the rest.
-        if self._report.cached == self._report.counts.records:
+        if self._report.rows_cached + self._report.rows_failed == self._report.rows_done:
             self._timed_from = (self.clock(), self.done)
         parts = [f"{self.done:,} of {plural(self.total, 'row')}" if self.total else plural(self.done, "row")]
-        if self._report.failures:
-            parts.append(f"{self._report.failures.total():,} failed")
+        if self._report.rows_failed:
+            parts.append(f"{self._report.rows_failed:,} failed")
         if self._report.meter.cost_usd:
             parts.append(f"{money(self._report.meter.cost_usd)} so far")
         since, done_then = self._timed_from

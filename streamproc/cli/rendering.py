@@ -162,12 +162,16 @@ def student_line(student: JsonObject, saved_usd: float | None = None) -> str:
     share = f"{student['answered']:,} of {plural(student['records'], 'record')} ({percent(student['share'])})"
     saved = f", which saved about {money(saved_usd)}" if saved_usd else ""
     sentences = [f"answered {share}{saved}." if student["answered"] else "has answered no record."]
-    if student["audited"]:
+    if student["interval"]:
         low, high = student["interval"]
+        measured = student["measured_answers"]
+        answers = "these answers" if measured == student["answered"] else f"its {plural(measured, 'new answer')}"
         sentences.append(
-            f"It agreed with the model in {tenths(student['agreement'])} of {plural(student['audited'], 'audit')} "
-            f"({tenths(low)} to {tenths(high)}; promised: {100 * student['promised_agreement']:g}%)."
+            f"By {plural(student['audited'], 'audit')}, about {tenths(student['agreement'])} of {answers} agree with "
+            f"the model ({tenths(low)} to {tenths(high)}; promised: {100 * student['promised_agreement']:g}%)."
         )
+    if withdrawn := student.get("withdrawn"):
+        sentences.append(f"It has withdrawn {plural(withdrawn, 'answer')}.")
     return " ".join([*sentences, student["reason"]] if student["reason"] else sentences)
 
 

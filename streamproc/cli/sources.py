@@ -12,12 +12,12 @@ from streamproc.config.settings import ExtractionSettings, StoreSettings
 from streamproc.errors import ConfigError
 from streamproc.extraction.core import ExtractionCore
 from streamproc.extras import require_extra
+from streamproc.files.disk_list import DiskList
 from streamproc.files.formats import pdfs_at
 from streamproc.files.grouping import Grouping
 from streamproc.files.notices import notice
 from streamproc.files.reading import RecordFile
 from streamproc.files.rows import BadRow, Row
-from streamproc.files.saved_rows import SavedRows
 from streamproc.llm.pool import ModelPool
 
 _PDFS_MEASURED = 10
@@ -60,7 +60,7 @@ def open_input(pipeline_file: Path, file: RecordFile, first: int | None = None) 
     spread = others[:: len(others) // _PDFS_MEASURED + 1]
     measured = [row for row in (*rows, *_read(pipeline, spread, folder, ExtractorKind.TEXT)) if isinstance(row, Row)]
     for line, other in enumerate(others, first + 1):
-        rows.add(Row(line, {"name": str(other.relative_to(folder))}))
+        rows.append(Row(line, {"name": str(other.relative_to(folder))}))
     return InputFile(rows, measured=measured)
 
 
@@ -104,13 +104,15 @@ def _newest_rows(pipeline_file: Path, count: int) -> list[Row]:
     return [Row(line, record) for line, record in enumerate(sample.records, 1)]
 
 
-def _read(pipeline: Pipeline, pdfs: list[Path], folder: Path, extractor: ExtractorKind | None = None) -> SavedRows:
+def _read(
+    pipeline: Pipeline, pdfs: list[Path], folder: Path, extractor: ExtractorKind | None = None
+) -> DiskList[Row | BadRow]:
     from streamproc.documents.as_records import pdf_rows  # an extra
 
     settings = pipeline.documents.with_default_provider(pipeline.provider)
     settings = settings.model_copy(update={"extractor": extractor or settings.extractor})
 
-    async def read() -> SavedRows:
+    async def read() -> DiskList[Row | BadRow]:
         async with ModelPool(StoreSettings.of(pipeline)) as models:
             with progress_bars() as bar:
                 task = bar.add_task("Reading PDFs", total=len(pdfs))

@@ -10,9 +10,9 @@ from streamproc.config.documents import Documents
 from streamproc.documents.model import DocumentError
 from streamproc.documents.reading import read_pdf
 from streamproc.errors import RecordError
+from streamproc.files.disk_list import DiskList
 from streamproc.files.notices import notice
 from streamproc.files.rows import BadRow, Row, row_within_limit
-from streamproc.files.saved_rows import SavedRows
 from streamproc.llm.pool import ModelPool
 from streamproc.tasks import cancel_and_wait
 
@@ -21,14 +21,14 @@ _READ_AT_ONCE = min(os.cpu_count() or 1, 8)
 
 async def pdf_rows(
     files: Iterable[Path], folder: Path, settings: Documents, models: ModelPool, on_file: Callable[[], None]
-) -> SavedRows:
+) -> DiskList[Row | BadRow]:
     """In order. A PDF's place, from 1, stands for its line, and its name is its path from `folder`."""
-    rows = SavedRows()
+    rows = DiskList[Row | BadRow]()
     reading: deque[asyncio.Task[Row | BadRow]] = deque()
 
     async def finish(until_left: int) -> None:
         while len(reading) > until_left:
-            rows.add(await reading.popleft())
+            rows.append(await reading.popleft())
             on_file()
 
     try:

@@ -24,6 +24,10 @@ class Details:
     """Both as they were when it was paid for, also if it is cached."""
     complaints: dict[str, str] = field(default_factory=dict)
     """For each path whose value broke a rule, what the value should have been, such as "must be at most 100"."""
+    student_version: int = 0
+    """The number of the student's version that gave the result, or 0."""
+    saved_usd: float | None = None
+    """What was counted as saved for the student's answer."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The seam for something that may answer a whole record in the model's place."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 from streamproc.extraction.result import Result
@@ -15,3 +16,11 @@ class StandIn(Protocol):
 
     def summary(self) -> JsonObject | None:
         """For reports and metrics."""
+
+    def summary_of_own_answers(self) -> JsonObject:
+        """The keys of the summary that measure agreement, for the answers of this process alone."""
+        return {}
+
+    async def withdraw(self) -> Callable[[int], bool]:
+        """Returns a test for the versions that are discredited by now. The caller replaces their answers."""
+        return lambda version: False

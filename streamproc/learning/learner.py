@@ -3,7 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +15,7 @@ from streamproc.jsontext import JsonObject
 from streamproc.learning.encoder import Encoder
 from streamproc.learning.passage import Passage
 from streamproc.learning.section import Reading, Sample, Section
+from streamproc.learning.wording import Wording
 from streamproc.schema.types import squeeze
 
 _ARRAY = "\0array"
@@ -48,6 +49,7 @@ class Branch:
 @dataclass
 class Learner:
     branches: list[Branch]
+    wording: Wording = field(default_factory=Wording)
 
     @classmethod
     def fit(cls, groups: Sequence[Group], samples: Sequence[Sample], encoder: Encoder) -> Self:

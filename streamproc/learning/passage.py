@@ -61,6 +61,14 @@ class Passage:
         word, _, stem, *_ = self._traits()
         return np.unique(np.concatenate([_mix(word, self._names[self.fields]), stem, _mix(word[:-1], word[1:])]))
 
+    def wording(self) -> np.ndarray:
+        """The distinct words and pairs of words of each field. All numbers count as one word."""
+        word, shape, *_ = self._traits()
+        is_number = shape == _hash(shape_of("0"))
+        words = _mix(word * ~is_number, self._names[self.fields])
+        pairs = _mix(words[:-1], words[1:])[self.fields[:-1] == self.fields[1:]]
+        return np.unique(np.concatenate([words, pairs]))
+
     def token_features(self) -> np.ndarray:
         """A row for each token: what it looks like, where it stands, and what stands around it."""
         places = np.arange(len(self.words))

@@ -121,6 +121,7 @@ class Metrics:
         yield self._gauge("student_audit_share_ratio", "Share of records drawn for its audit.", student["audit_share"])
         yield self._gauge("student_agreement_ratio", "How often it agrees with the model.", agreement, "kind")
         yield self._gauge("student_audits", "The audits behind that agreement.", student["audited"])
+        yield self._gauge("student_withdrawn_answers", "Answers of its discredited versions.", student["withdrawn"])
 
     def _gauge(self, name: str, text: str, values: _Values, label: str = "") -> Metric:
         return self._family(GaugeMetricFamily, name, text, values, label)

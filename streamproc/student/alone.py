@@ -12,6 +12,7 @@ from streamproc.errors import ConfigError
 from streamproc.extraction.core import ExtractionCore
 from streamproc.extraction.prompts import Prompts
 from streamproc.extraction.result import STUDENT, Result
+from streamproc.extraction.stand_in import StandIn
 from streamproc.extraction.steps.select import visible_part
 from streamproc.jsontext import JsonObject
 from streamproc.learning.encoder import RememberingEncoder
@@ -31,7 +32,7 @@ class _NoModel(Model):
         raise AssertionError("the student answers every record")
 
 
-class _BestGuess:
+class _BestGuess(StandIn):
     def __init__(self, core: ExtractionCore, options: StudentOptions) -> None:
         self._curriculum, self._encoder = Curriculum(core), load_encoder(options.encoder)
         samples = [lesson.sample() for lesson in self._curriculum.examples(MOST_LESSONS)]

@@ -13,10 +13,10 @@ from streamproc.extraction.result import STUDENT, Result
 from streamproc.extraction.source import Source
 from streamproc.extraction.steps.select import select
 from streamproc.jsontext import JsonObject, as_text
-from streamproc.learning.learner import Group
+from streamproc.learning.learner import Group, Guess
 from streamproc.schema.model import NUMERIC_TYPES, Attribute
 from streamproc.schema.types import AttributeType, is_filled
-from streamproc.student.lesson import Fields, Lesson
+from streamproc.student.lesson import Fields, Lesson, Trial
 
 MOST_CHARACTERS = 3000
 """That it reads of a record. Long texts are cut, and short ones stay whole."""
@@ -79,6 +79,12 @@ class Curriculum:
             for key, value in result.values.items()
             if key not in kept and not (prefix and key.startswith(f"{prefix}_"))
         }
+
+    def trial(self, lesson: Lesson, guess: Guess, result: Result | None) -> Trial:
+        """Marks a guess for the lesson's record. `result` is what `self.result` made of the guess."""
+        guessed, wanted = (self.compared(result), lesson.values) if result else (guess.answer, lesson.answer)
+        wrong_keys = [key for key, value in (wanted or {}).items() if key not in guessed or guessed[key] != value]
+        return Trial(guess.confidence if result else 0.0, bool(result) and guessed == lesson.values, wrong_keys)
 
     def groups(self) -> list[Group]:
         """Those that decide come first."""

@@ -1,4 +1,4 @@
-"""Trains a version on the stored lessons, and marks its guesses for the held-out ones."""
+"""Gathers the stored lessons, makes sure that the newest have trials, and has a version trained on them."""
 
 import asyncio
 import logging
@@ -12,9 +12,10 @@ from streamproc.errors import ServiceError
 from streamproc.jsontext import JsonObject
 from streamproc.learning.learner import Guess
 from streamproc.student.curriculum import Curriculum
+from streamproc.student.fitting import Fitted, Job
 from streamproc.student.lesson import Lesson
 from streamproc.student.opening import Corrections
-from streamproc.student.state import MOST_LESSONS
+from streamproc.student.state import MOST_LESSONS, Threshold
 from streamproc.student.stores.interface import StudentStore
 from streamproc.student.trainer import Trainer
 
@@ -23,14 +24,14 @@ log = logging.getLogger(__name__)
 _MOST_CORRECTIONS = MOST_LESSONS // 6
 _MOST_EXAMPLES = MOST_LESSONS // 2
 _MOST_OBSTACLES = 10
-_ABSENT = object()
+_SHARE_THAT_IS_NEWEST = 1 / 3
+_MOST_NEWEST = 2000
+_SHARE_WITHOUT_TRIALS_THAT_NEEDS_A_BACKTEST = 0.5
 
 
 class Candidate(NamedTuple):
     learner: bytes
-    confidences: list[float]
-    """Of its guess for each held-out record. 0 for a guess that would never be given."""
-    agreed: list[bool]
+    threshold: Threshold | None
     obstacles: dict[str, float]
 
 
@@ -41,42 +42,51 @@ class Examiner:
     trainer: Trainer
     corrections: Corrections | None
 
-    async def train(self, epoch: int, agreement: float) -> Candidate:
-        paid, drawn = await self.store.lessons(held_out=False), await self.store.lessons(held_out=True)
+    async def train(self, epoch: int, agreement: float, balance: float) -> Candidate:
+        stored = await self.store.lessons()
         try:
             reviewed = await self.corrections(_MOST_CORRECTIONS) if self.corrections else ()
         except ServiceError as error:
             log.warning("The student trains without the reviewers' corrections this time: %s", error)
             reviewed = ()
-        lessons, held_out = await asyncio.to_thread(self._divide, epoch, reviewed, paid, drawn)
-        learner, guesses = await self.trainer.train(self.curriculum.groups(), lessons, [one.fields for one in held_out])
-        return await asyncio.to_thread(self._mark, learner, held_out, guesses, agreement)
+        labelled, paid = await asyncio.to_thread(self._distinct_lessons, epoch, reviewed, stored)
 
-    def _divide(
-        self, epoch: int, reviewed: Sequence[tuple[JsonObject, JsonObject]], paid: list[bytes], drawn: list[bytes]
-    ) -> tuple[list[bytes], list[Lesson]]:
-        """A record counts once: as held out, else as a correction, else as an example, else as the model's answer."""
-        held_out = [lesson for lesson in map(Lesson.from_stored, drawn) if lesson.epoch == epoch]
-        of_the_model = (lesson for lesson in map(Lesson.from_stored, paid) if lesson.epoch == epoch)
-        seen, lessons = {lesson.text for lesson in held_out}, []
-        labelled = chain(self.curriculum.corrections(reviewed), self.curriculum.examples(_MOST_EXAMPLES))
-        for lesson in chain(labelled, of_the_model):
-            if (text := lesson.text) not in seen:
-                seen.add(text)
-                lessons.append(lesson.to_stored())
-        return lessons[:MOST_LESSONS], held_out
+        async def fit(lessons: list[Lesson], to_guess: Sequence[Lesson] = ()) -> Fitted:
+            job = Job(self.curriculum.groups(), len(labelled), agreement, balance, [one.fields for one in to_guess])
+            return await self.trainer.train(job, [*labelled, *lessons])
 
-    def _mark(self, learner: bytes, held_out: list[Lesson], guesses: list[Guess], agreement: float) -> Candidate:
-        confidences, agreed, wrong = [], [], Counter[str]()
-        for lesson, guess in zip(held_out, guesses, strict=True):
-            result = self.curriculum.result(lesson.record, guess.answer)
-            values = self.curriculum.compared(result) if result else guess.answer
-            confidences.append(guess.confidence if result else 0.0)
-            agreed.append(result is not None and values == lesson.values)
-            if lesson.values is not None:
-                wanted = lesson.values if result else lesson.answer
-                wrong.update(key for key, value in wanted.items() if values.get(key, _ABSENT) != value)
-        rates = {key: 1 - count / len(held_out) for key, count in wrong.most_common(_MOST_OBSTACLES)}
-        # Where each attribute would do alone but their errors add up, the worst three are named.
-        obstacles = {key: rate for key, rate in rates.items() if rate < agreement} or dict([*rates.items()][:3])
-        return Candidate(learner, confidences, agreed, obstacles)
+        # Lessons have no trials if they came before the first version, or from the cache. A backtest makes up for that:
+        # a learner that knows only the older lessons guesses the newest.
+        newest = paid[: min(_MOST_NEWEST, int(_SHARE_THAT_IS_NEWEST * len(paid)))]
+        untried = [lesson for lesson in newest if not lesson.trial]
+        if len(untried) > _SHARE_WITHOUT_TRIALS_THAT_NEEDS_A_BACKTEST * len(newest):
+            backtest = await fit(paid[len(newest) :], untried)
+            await asyncio.to_thread(self._add_trials, untried, backtest.guesses)
+
+        fitted = await fit(paid)
+        return Candidate(fitted.learner, fitted.threshold, _obstacles(newest, agreement))
+
+    def _distinct_lessons(
+        self, epoch: int, reviewed: Sequence[tuple[JsonObject, JsonObject]], stored: list[bytes]
+    ) -> tuple[list[Lesson], list[Lesson]]:
+        """The labelled lessons and the paid ones. A correction wins over an example, and both over the model."""
+        labelled: dict[str, Lesson] = {}
+        for lesson in chain(self.curriculum.corrections(reviewed), self.curriculum.examples(_MOST_EXAMPLES)):
+            labelled.setdefault(lesson.text, lesson)
+        paid = (lesson for lesson in map(Lesson.from_stored, stored) if lesson.epoch == epoch)
+        return [*labelled.values()], [lesson for lesson in paid if lesson.text not in labelled]
+
+    def _add_trials(self, lessons: list[Lesson], guesses: list[Guess]) -> None:
+        for lesson, guess in zip(lessons, guesses, strict=True):
+            lesson.trial = self.curriculum.trial(lesson, guess, self.curriculum.result(lesson.record, guess.answer))
+
+
+def _obstacles(lessons: list[Lesson], agreement: float) -> dict[str, float]:
+    """The attributes that the student gets wrong most often, each with its agreement."""
+    records, wrong = 0.0, Counter[str]()
+    for trial in (lesson.trial for lesson in lessons if lesson.trial):
+        records += trial.weight
+        wrong.update(dict.fromkeys(trial.wrong_keys, trial.weight))
+    rates = {key: 1 - count / records for key, count in wrong.most_common(_MOST_OBSTACLES)}
+    # Where each attribute would do alone but their errors add up, the worst three are named.
+    return {key: rate for key, rate in rates.items() if rate < agreement} or dict([*rates.items()][:3])

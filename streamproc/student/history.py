@@ -1,8 +1,11 @@
 """What became of the records over time, in a bounded number of periods."""
 
 from collections.abc import Callable
+from typing import Self
 
 from pydantic import BaseModel
+
+from streamproc.student.account import Account
 
 _MOST_PERIODS = 96
 _LONGEST_PERIOD_SECONDS = 86_400
@@ -14,13 +17,19 @@ class Tally(BaseModel):
     answered: int = 0
     audited: int = 0
     """The student was sure of these, and the provider was asked all the same."""
-    agreed: int = 0
+    estimated_wrong: float = 0
+
+    @classmethod
+    def of(cls, records: int, account: Account) -> Self:
+        return cls(
+            records=records, answered=account.answered, audited=account.audited, estimated_wrong=account.estimated_wrong
+        )
 
     def add(self, other: "Tally") -> None:
         self.records += other.records
         self.answered += other.answered
         self.audited += other.audited
-        self.agreed += other.agreed
+        self.estimated_wrong += other.estimated_wrong
 
 
 class Period(Tally):

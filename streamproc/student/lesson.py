@@ -1,7 +1,7 @@
 """One record with its answer, as it is stored."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 from streamproc import jsontext
 from streamproc.jsontext import JsonObject
@@ -10,6 +10,19 @@ from streamproc.learning.section import Sample
 
 Fields = list[tuple[str, str]]
 """Paths with their texts."""
+
+
+class Trial(NamedTuple):
+    """How the student fared on a record, guessing before it had learned from that record or from any later one."""
+
+    confidence: float
+    """It is 0 for a guess that breaks a rule, since such a guess would never be given."""
+    agreed: bool
+    wrong_keys: list[str]
+    weight: float = 1
+    """The number of records that this one stands for. An audit also stands for the answers around it."""
+    had_unproven_wording: bool = False
+    """The record was left to the model for its wording, so it says nothing about thresholds."""
 
 
 @dataclass
@@ -24,13 +37,16 @@ class Lesson:
     """An answer that leads to it. Quantities and dates are as the record has them."""
     places: dict[str, tuple[str, int]] = field(default_factory=dict)
     """The field and the character at which a value begins."""
+    trial: Trial | None = None
 
     def to_stored(self) -> bytes:
         return jsontext.to_bytes(vars(self))
 
     @classmethod
     def from_stored(cls, stored: bytes) -> Self:
-        return cls(**jsontext.DECODER.decode(stored.decode()))
+        fields = jsontext.DECODER.decode(stored.decode())
+        trial = fields.pop("trial", None)
+        return cls(**fields, trial=Trial(*trial) if trial else None)
 
     @property
     def text(self) -> str:

@@ -40,6 +40,10 @@ class SharedState:
             if (stored := await self._store.swap(stored, new, learner if is_published else None)) == new:
                 break
         if state.epoch > self.latest.epoch and self.latest.version:
-            log.warning("Recent audits contradict the student's promise. It has stopped answering, and learns anew.")
+            log.warning(
+                "Recent audits contradict the student's promise. It has stopped answering, and learns anew. "
+                "Its last %s answers are withdrawn: the model answers those records when they come again.",
+                f"{state.withdrawn - self.latest.withdrawn:,}",
+            )
         self.latest = state
         return outcome

@@ -17,9 +17,10 @@ from streamproc import jsontext
 from streamproc.child_process import child_environment, module_command
 from streamproc.errors import ServiceError
 from streamproc.learning.encoder import EncoderFiles, OnnxEncoder, RememberingEncoder
-from streamproc.learning.learner import Group, Guess, Learner
-from streamproc.learning.passage import Passage
-from streamproc.student.lesson import Fields, Lesson
+from streamproc.learning.learner import Guess
+from streamproc.student.fitting import Fitted, Job, fit
+from streamproc.student.lesson import Lesson
+from streamproc.student.state import Threshold
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 _IDLE_SECONDS = 120
@@ -32,26 +33,24 @@ class Trainer:
         self._child: asyncio.subprocess.Process | None = None
         self._retirement: asyncio.TimerHandle | None = None
 
-    async def train(
-        self, groups: Sequence[Group], lessons: Sequence[bytes], held_out: Sequence[Fields]
-    ) -> tuple[bytes, list[Guess]]:
-        """The stored learner, and its guesses for the held-out records, whose answers it is never sent."""
+    async def train(self, job: Job, lessons: Sequence[Lesson]) -> Fitted:
         if self._retirement:
             self._retirement.cancel()
         child = self._child = self._child if self._is_running() else await self._start()
         assert child is not None
         assert child.stdin is not None
         assert child.stdout is not None
-        parts = [jsontext.to_bytes(groups), await asyncio.to_thread(jsontext.to_bytes, held_out), *lessons]
+        parts = await asyncio.to_thread(lambda: [jsontext.to_bytes(job), *(one.to_stored() for one in lessons)])
         try:
             child.stdin.write(_message(parts))
             await child.stdin.drain()
-            learner, guesses = [await child.stdout.readexactly(int(n)) for n in (await child.stdout.readline()).split()]
+            learner, outcome = [await child.stdout.readexactly(int(n)) for n in (await child.stdout.readline()).split()]
         except (OSError, EOFError, ValueError):
             await self.close()
             raise ServiceError(f"its process ended with status {child.returncode}; it may lack memory") from None
         self._retirement = asyncio.get_running_loop().call_later(_IDLE_SECONDS, child.stdin.close)
-        return learner, [Guess(*one) for one in _decoded(guesses)]
+        threshold, guesses = _decoded(outcome)
+        return Fitted(learner, Threshold(*threshold) if threshold else None, [Guess(*one) for one in guesses])
 
     async def close(self) -> None:
         if self._retirement:
@@ -97,12 +96,9 @@ def _serve(model: str, tokenizer: str) -> NoReturn:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # native libraries print there
     encoder = RememberingEncoder(OnnxEncoder(EncoderFiles(Path(model), Path(tokenizer))))
     while True:
-        groups, held_out, *lessons = jobs.get()
-        samples = [Lesson.from_stored(lesson).sample() for lesson in lessons]
-        stored = Learner.fit([Group(*one) for one in _decoded(groups)], samples, encoder).to_bytes()
-        learner = Learner.from_bytes(stored)  # the one that is examined is the one that will answer
-        guesses = learner.guess([*map(Passage, _decoded(held_out))], encoder)
-        to_parent.write(_message([stored, jsontext.to_bytes(guesses)]))
+        job, *lessons = jobs.get()
+        fitted = fit(Job(*_decoded(job)), [*map(Lesson.from_stored, lessons)], encoder)
+        to_parent.write(_message([fitted.learner, jsontext.to_bytes([fitted.threshold, fitted.guesses])]))
         to_parent.flush()
 
 

@@ -58,26 +58,35 @@ class Training:
             state.trainer = None
 
     async def _train(self) -> None:
-        epoch, lessons = self._shared.latest.epoch, self._shared.latest.lessons
+        before = self._shared.latest
         candidate = failure = None
         try:
-            candidate = await self._examiner.train(epoch, self._goal.agreement)
+            candidate = await self._examiner.train(before.epoch, self._goal.agreement, before.account.balance)
         except Exception as error:  # the model can do all that the student does, so records go on
             log.warning("The student's training failed: %s", failure := str(error) or type(error).__name__)
 
         def finish(state: State) -> bool:
-            is_wanted = state.trainer == self._name and state.epoch == epoch
+            """Returns whether the student begins to answer."""
+            is_wanted = state.trainer == self._name and state.epoch == before.epoch
             self._release(state)
             if is_wanted:
-                state.trained_at, state.trained_for, state.failure = lessons, self._goal, failure
+                state.trained_at, state.trained_for, state.failure = before.lessons, self._goal, failure
             if not (is_wanted and candidate):
                 return False
+            was_answering = state.threshold(self._goal.agreement) is not None
+            state.publish(version_id(candidate.learner), self._goal, candidate.threshold)
             state.obstacles = candidate.obstacles
-            return state.examine(version_id(candidate.learner), candidate.confidences, candidate.agreed, self._goal)
+            # The new version has learned from the audits that disagreed before its training began.
+            learned = set(before.suspect_terms)
+            state.suspect_terms = [term for term in state.suspect_terms if term not in learned]
+            return not was_answering
 
         with suppress(ServiceError):  # syncing meets the same outage, and reports it
-            took_over = await self._shared.change(finish, candidate.learner if candidate else None)
+            begins = await self._shared.change(finish, candidate.learner if candidate else None)
             self._has_trained = True
-            if took_over and (version := self._shared.latest.version):
-                log.info("The student has proven that it can answer %.0f%% of the records.", 100 * version.proof.share)
+            if begins and candidate and candidate.threshold:
+                log.info(
+                    "The student begins to answer. It is sure of %.0f%% of the records.",
+                    100 * candidate.threshold.share,
+                )
         self._on_end()

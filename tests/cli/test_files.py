@@ -79,9 +79,9 @@ def test_a_run_after_ctrl_c_pays_only_for_the_rest(project, provider):
 def test_progress_shows_the_cost_and_leaves_cached_rows_out_of_the_time_left(project):
     report, now = Report(DqiSettings.of(load_pipeline(project.configure()))), 0
     progress = RunProgress(report, 62, lambda: now)
-    report.counts.records = report.cached = 1
+    report.rows_done = report.rows_cached = 1
     assert progress.advance() == "1 of 62 rows"
-    report.counts.records, report.meter.cost_usd, now = 2, 0.25, 10
+    report.rows_done, report.meter.cost_usd, now = 2, 0.25, 10
     assert progress.advance() == "2 of 62 rows, $0.25 so far, about 10 min left"
 
 

@@ -22,7 +22,7 @@ def test_a_run_teaches_it_and_the_report_status_api_and_console_show_it(school):
     assert report["student"]["answered"] == spared > 100
     assert report["saved_usd"]["student"] == pytest.approx(report["cost_usd"] * spared / (800 - spared), rel=0.05)
     assert f"The student answered {spared} of 800 records" in done.stdout
-    assert re.search(r"agreed with the model in 100.0% of \d+ audits", project.cli("status", project.path).stdout)
+    assert re.search(r"By \d+ audits, about 100.0% of these answers agree", project.cli("status", project.path).stdout)
 
     served = Served(project)
     with chromium() as browser:

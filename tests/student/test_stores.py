@@ -6,7 +6,7 @@ import pytest
 
 from streamproc import ConfigError, load_pipeline
 from streamproc.config.settings import StoreSettings
-from streamproc.student.state import MOST_HELD_OUT, State
+from streamproc.student.state import MOST_LESSONS_STORED, State
 from streamproc.student.stores.opening import open_store
 
 
@@ -32,13 +32,12 @@ async def test_only_the_first_of_two_writers_replaces_the_state_and_the_learner(
         assert (await other.state(), await other.learner()) == (None, None)
 
 
-async def test_a_record_is_held_out_or_trained_on_and_the_oldest_go(opened):
+async def test_a_record_is_stored_once_and_the_oldest_go(opened):
     async with opened() as store:
-        assert await store.add([("a", False, b"a"), ("a", True, b"again"), ("b", True, b"b")]) == [True, False, True]
-        newer = [(str(number), True, b"%d" % number) for number in range(MOST_HELD_OUT)]
+        assert await store.add([("a", b"a"), ("a", b"again"), ("b", b"b")]) == [True, False, True]
+        newer = [(str(number), b"%d" % number) for number in range(MOST_LESSONS_STORED - 1)]
         await store.add(newer)
-        assert await store.lessons(held_out=False) == [b"a"]
-        assert await store.lessons(held_out=True) == [content for *_, content in reversed(newer)]
+        assert await store.lessons() == [*(content for _, content in reversed(newer)), b"b"]
 
 
 async def test_the_first_answer_for_a_record_stays(opened):
@@ -50,4 +49,4 @@ async def test_the_first_answer_for_a_record_stays(opened):
 
 def test_a_state_of_a_newer_release_is_refused():
     with pytest.raises(ConfigError, match="newer streamproc"):
-        State.from_stored(b'{"format": 2}')
+        State.from_stored(b'{"format": 3}')

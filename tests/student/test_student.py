@@ -10,7 +10,6 @@ import pytest
 
 from streamproc.student import state
 from streamproc.student.examining import Examiner
-from streamproc.student.lesson import Lesson
 from streamproc.student.trainer import Trainer
 from tests.support.provider import SimulatedProvider, api_error
 from tests.support.students import ATTRIBUTES, listings, text_of
@@ -55,12 +54,12 @@ async def test_it_takes_over_keeps_its_answers_and_yields_to_the_cache(school):
 
 
 @pytest.mark.slow
-async def test_it_never_learns_from_its_own_answers_or_from_the_audit(school, monkeypatch):
+async def test_it_learns_from_its_audits_but_never_from_its_own_answers_or_from_a_backtest(school, monkeypatch):
     trainings, train = [], Trainer.train
 
-    async def noting(self, groups, lessons, held_out):
-        trainings.append(({Lesson.from_stored(one).fields[0][1] for one in lessons}, {one[0][1] for one in held_out}))
-        return await train(self, groups, lessons, held_out)
+    async def noting(self, job, lessons):
+        trainings.append(({one.fields[0][1]: one.trial for one in lessons}, {one[0][1] for one in job.to_guess}))
+        return await train(self, job, lessons)
 
     monkeypatch.setattr(Trainer, "train", noting)
     school.configure(student={"audit_share": 0.4})
@@ -70,10 +69,12 @@ async def test_it_never_learns_from_its_own_answers_or_from_the_audit(school, mo
         own = by_student(await school.extract(core, listings(350, start=1000)))
         await school.until(lambda: len(trainings) > count)
     assert own
-    for learned, held_out in trainings:
+    assert trainings[0][1], "the first training has a backtest"
+    assert any(trial and trial.weight == pytest.approx(2.5) for trial in trainings[-1][0].values())
+    for learned, backtested in trainings:
         assert learned
-        assert learned.isdisjoint(held_out)
-        assert learned | held_out <= {text_of(call) for call in school.provider.calls}
+        assert backtested.isdisjoint(learned)
+        assert learned.keys() | backtested <= {text_of(call) for call in school.provider.calls}
 
 
 async def test_it_steps_back_when_the_model_changes_and_learns_only_the_new_answers(school, caplog):
@@ -82,10 +83,12 @@ async def test_it_steps_back_when_the_model_changes_and_learns_only_the_new_answ
 
     async with school.opened() as core:
         await trained(school, core)
-        await school.extract(core, changed(listings(150, start=1000)))
+        stale = by_student(await school.extract(core, changed(listings(150, start=1000))))
         await school.until(lambda: core.stand_in.summary()["state"] == "stepped_back")
         assert "Audits contradicted its promise" in core.stand_in.summary()["reason"]
         assert not by_student(await school.extract(core, changed(listings(40, start=2000))))
+        assert core.stand_in.summary()["withdrawn"] == core.stand_in.summary()["answered"] >= len(stale) > 0
+        assert not by_student(await school.extract(core, {text: school.labels[text] for text in stale}))
 
         await school.extract(core, changed(listings(220, start=3000)))
         await school.until(lambda: core.stand_in.summary()["state"] == "answering")
@@ -153,8 +156,8 @@ async def test_it_learns_from_the_cache_of_runs_without_it(school):
 async def test_examples_and_corrections_teach_it_and_a_correction_replaces_the_models_answer(school, monkeypatch):
     taught, labels = asyncio.Future(), listings(260)
 
-    async def noting(self, groups, lessons, held_out):
-        taught.set_result([(one.fields[0][1], one.answer["brand"]) for one in map(Lesson.from_stored, lessons)])
+    async def noting(self, job, lessons):
+        taught.set_result([(one.fields[0][1], one.answer["brand"]) for one in lessons])
         await asyncio.Future()
 
     async def corrections(most):

@@ -32,6 +32,24 @@ def listings(count, start=0):
     return labelled
 
 
+MUG_ATTRIBUTES = [{"key": "brand"}, {"key": "dishwasher_safe", "type": "boolean"}]
+_MUG_PRAISE = ["Stacks well.", "A fine gift.", "Keeps tea warm.", "Glazed by hand.", "Sold singly.", "Chip resistant."]
+
+
+def mugs(count, start=0, odd=lambda number: None):
+    """Half of them are dishwasher safe, and the others do not say. `odd` gives the words of those that are not."""
+    dice, labelled = random.Random(start), {}
+    for number in range(start, start + count):
+        brand, kind = dice.choice(BRANDS), dice.choice(["mug", "cup", "beaker", "tankard"])
+        words, is_safe = dice.choice([("Dishwasher safe.", True), ("", None)])
+        if odd(number):
+            words, is_safe = odd(number), False
+        parts = [*dice.sample(_MUG_PRAISE, 2), f"Holds {dice.randint(100, 600)} ml.", *filter(None, [words])]
+        dice.shuffle(parts)
+        labelled[f"{brand} {kind} {number}. {' '.join(parts)}"] = {"brand": brand, "dishwasher_safe": is_safe}
+    return labelled
+
+
 def text_of(call):
     return json.loads(_TEXT.findall(call.body["messages"][-1]["content"])[-1])
 

@@ -28,9 +28,6 @@ from tests.support.topics import Topics
 from tests.support.waiting import wait_until
 from tests.upgrade import recordings, scenario
 
-# A student that trains early has fewer lessons, and so its recording is small. The format is the same.
-_TRAIN_EARLY = "from streamproc.student import state\nstate._FIRST_TRAINING = 150\n"
-
 
 def record_files(project: Project) -> dict:
     results = {name: scenario.extract(project, name) for name in scenario.PIPELINES}
@@ -133,8 +130,7 @@ def record_batch(project: Project, provider: BatchingProvider, target: Path) -> 
 
 def record_student(project: Project, provider: SimulatedProvider, **sections: object) -> dict:
     """Returns the texts that the student answered itself, and what `status` says of it."""
-    (project.folder / "sitecustomize.py").write_text(_TRAIN_EARLY)
-    project.env["PYTHONPATH"] += f":{project.folder}"
+    scenario.train_early(project)
     scenario.configure_student(project, provider, **sections)
     for _ in range(2):  # A run that ends before its training does leaves the training to the next run.
         scenario.extract_listings(project, scenario.STUDENT_LESSONS)

@@ -107,6 +107,13 @@ def stored_in_console(served: Served, tokens: dict[str, str]) -> dict:
 STUDENT_LESSONS, STUDENT_LATER = listings(160), listings(20, start=1000)
 
 
+def train_early(project: Project) -> None:
+    """A student that trains early has fewer lessons, and so its recording is small. The format is the same."""
+    script = "from streamproc.student import state\nstate._FIRST_TRAINING = 150\n"
+    (project.folder / "sitecustomize.py").write_text(script)
+    project.env["PYTHONPATH"] = ":".join(filter(None, [project.env.get("PYTHONPATH"), str(project.folder)]))
+
+
 def configure_student(project: Project, provider: SimulatedProvider, **sections: object) -> None:
     labels = STUDENT_LESSONS | STUDENT_LATER
     provider.answer = lambda call: labels[text_of(call)]

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamproc.llm.stores.sqlite_file import SqliteFile
-from streamproc.student.state import MOST_HELD_OUT, MOST_LESSONS
+from streamproc.student.state import MOST_LESSONS_STORED
 from streamproc.student.stores.interface import KEPT_UNUSED_SECONDS, NewLesson
 
 
 class FileStudentStore(SqliteFile):
-    FORMAT_VERSION = 1
+    FORMAT_VERSION = 2
+    # Version 1 kept its lessons in two kinds, told apart by a column and an index. That column is simply ignored.
     SETUP = """
     CREATE TABLE IF NOT EXISTS states (subject TEXT PRIMARY KEY, state BLOB NOT NULL, expires_at REAL NOT NULL);
     CREATE TABLE IF NOT EXISTS learners (subject TEXT PRIMARY KEY, learner BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS lessons (
-        number INTEGER PRIMARY KEY, subject TEXT, id TEXT, held_out INTEGER, lesson BLOB, UNIQUE (subject, id));
-    CREATE INDEX IF NOT EXISTS lessons_by_age ON lessons (subject, held_out, number);
+        number INTEGER PRIMARY KEY, subject TEXT, id TEXT, lesson BLOB, UNIQUE (subject, id));
+    DROP INDEX IF EXISTS lessons_by_age;
+    CREATE INDEX IF NOT EXISTS lessons_in_order ON lessons (subject, number);
     CREATE TABLE IF NOT EXISTS answers (
         subject TEXT, id TEXT, answer BLOB, expires_at REAL NOT NULL, PRIMARY KEY (subject, id));
     CREATE INDEX IF NOT EXISTS answers_by_expiry ON answers (expires_at);
@@ -48,19 +50,17 @@ class FileStudentStore(SqliteFile):
 
     async def add(self, lessons: Sequence[NewLesson]) -> list[bool]:
         def add(_: float) -> list[bool]:
-            added = [self._write("INSERT OR IGNORE INTO lessons VALUES (NULL, ?, ?, ?, ?)", *one) for one in lessons]
-            oldest = "SELECT number FROM lessons WHERE subject = ? AND held_out = ? ORDER BY 1 DESC LIMIT -1 OFFSET ?"
-            for held_out, most in enumerate((MOST_LESSONS, MOST_HELD_OUT)):
-                self._write(f"DELETE FROM lessons WHERE number IN ({oldest})", held_out, most)
+            insert = "INSERT OR IGNORE INTO lessons (subject, id, lesson) VALUES (?, ?, ?)"
+            added = [self._write(insert, *one) for one in lessons]
+            oldest = "SELECT number FROM lessons WHERE subject = ? ORDER BY 1 DESC LIMIT -1 OFFSET ?"
+            self._write(f"DELETE FROM lessons WHERE number IN ({oldest})", MOST_LESSONS_STORED)
             return added
 
         return await self._transact(add)
 
-    async def lessons(self, *, held_out: bool) -> list[bytes]:
-        query = "SELECT lesson FROM lessons WHERE subject = ? AND held_out = ? ORDER BY number DESC"
-        return await self._transact(
-            lambda _: [one for (one,) in self._database.execute(query, (self._subject, held_out))]
-        )
+    async def lessons(self) -> list[bytes]:
+        query = "SELECT lesson FROM lessons WHERE subject = ? ORDER BY number DESC"
+        return await self._transact(lambda _: [one for (one,) in self._database.execute(query, (self._subject,))])
 
     async def recall(self, ids: Sequence[str]) -> list[bytes | None]:
         return await self._transact(lambda now: [self._answer(one, now) for one in ids])

@@ -5,8 +5,8 @@ from typing import Protocol
 
 KEPT_UNUSED_SECONDS = 90 * 86_400
 
-NewLesson = tuple[str, bool, bytes]
-"""Its id, whether it is held out, and its content."""
+NewLesson = tuple[str, bytes]
+"""A lesson's id and its content."""
 
 
 class StudentStore(Protocol):
@@ -19,10 +19,10 @@ class StudentStore(Protocol):
     async def learner(self) -> bytes | None: ...
 
     async def add(self, lessons: Sequence[NewLesson]) -> list[bool]:
-        """Whether each was new. A record is never both held out and trained on."""
+        """Whether each was new. Past MOST_LESSONS_STORED, the oldest go."""
         ...
 
-    async def lessons(self, *, held_out: bool) -> list[bytes]:
+    async def lessons(self) -> list[bytes]:
         """The newest first."""
         ...
 

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from streamproc.llm.stores.redis_connection import KEY_PREFIX, RedisConnection
-from streamproc.student.state import MOST_HELD_OUT, MOST_LESSONS
+from streamproc.student.state import MOST_LESSONS_STORED
 from streamproc.student.stores.interface import KEPT_UNUSED_SECONDS, NewLesson
 
 _LESSONS_PER_READ = 500
 
-# KEYS, in one slot: the state with the learner, the lessons by id, the ids to train on, and the ids held out.
+# KEYS, in one slot: the state with the learner, the lessons by id, their ids, and format 1's second list of ids.
 _KEEP = f"for _, key in ipairs(KEYS) do redis.call('EXPIRE', key, {KEPT_UNUSED_SECONDS}) end"
 _SWAP = f"""
 if (redis.call('HGET', KEYS[1], 'state') or '') == ARGV[1] then
@@ -19,19 +19,20 @@ if (redis.call('HGET', KEYS[1], 'state') or '') == ARGV[1] then
 end
 return redis.call('HGET', KEYS[1], 'state')
 """
+_MIGRATE = "while redis.call('RPOPLPUSH', KEYS[4], KEYS[3]) do end"
 _ADD = f"""
+{_MIGRATE}
 local added = {{}}
-for i = 1, #ARGV, 3 do
-  local ids, most = KEYS[3], {MOST_LESSONS}
-  if ARGV[i + 1] == '1' then ids, most = KEYS[4], {MOST_HELD_OUT} end
-  added[#added + 1] = redis.call('HSETNX', KEYS[2], ARGV[i], ARGV[i + 2])
-  if added[#added] == 1 and redis.call('LPUSH', ids, ARGV[i]) > most then
-    redis.call('HDEL', KEYS[2], redis.call('RPOP', ids))
+for i = 1, #ARGV, 2 do
+  added[#added + 1] = redis.call('HSETNX', KEYS[2], ARGV[i], ARGV[i + 1])
+  if added[#added] == 1 and redis.call('LPUSH', KEYS[3], ARGV[i]) > {MOST_LESSONS_STORED} then
+    redis.call('HDEL', KEYS[2], redis.call('RPOP', KEYS[3]))
   end
 end
 {_KEEP}
 return added
 """
+_IDS = f"{_MIGRATE} return redis.call('LRANGE', KEYS[3], 0, -1)"
 _REMEMBER = "redis.call('SET', key, value, 'NX', 'PX', ARGV[1]) return redis.call('GET', key)"
 
 
@@ -41,7 +42,7 @@ class RedisStudentStore:
         self._answers = f"{KEY_PREFIX}:student-answer:{subject}:"
         self._swap, self._add = connection.script(_SWAP), connection.script(_ADD)
         self._fields = connection.script("return redis.call('HMGET', KEYS[1], unpack(ARGV))")
-        self._ids = connection.script("return redis.call('LRANGE', KEYS[1], 0, -1)")
+        self._ids = connection.script(_IDS)
         self._recall = connection.script_for_each("return redis.call('GET', key)")
         self._remember = connection.script_for_each(_REMEMBER)
 
@@ -55,13 +56,10 @@ class RedisStudentStore:
         return (await self._fields(self._keys[:1], ["learner"]))[0] or None
 
     async def add(self, lessons: Sequence[NewLesson]) -> list[bool]:
-        arguments: list[str | int | bytes] = []
-        for lesson_id, is_held_out, content in lessons:
-            arguments += (lesson_id, int(is_held_out), content)
-        return [*map(bool, await self._add(self._keys, arguments))]
+        return [*map(bool, await self._add(self._keys, [part for lesson in lessons for part in lesson]))]
 
-    async def lessons(self, *, held_out: bool) -> list[bytes]:
-        ids, found = await self._ids([self._keys[3 if held_out else 2]], []), []
+    async def lessons(self) -> list[bytes]:
+        ids, found = await self._ids(self._keys, []), []
         for first in range(0, len(ids), _LESSONS_PER_READ):
             found += await self._fields([self._keys[1]], ids[first : first + _LESSONS_PER_READ])
         return [*filter(None, found)]

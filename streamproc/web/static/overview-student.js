@@ -17,11 +17,14 @@ export function showStudent({ student, spend }) {
   if (!student || !document.getElementById("student")) return;
   const saved = spend.saved_usd.total.student;
   const [low, high] = (student.interval ?? []).map((bound) => tenths(100 * bound));
+  const measured = student.measured_answers;
+  const answers = measured === student.answered ? "these answers" : `its ${plural(measured, "new answer")}`;
   const sentences = [
     student.answered && `It has answered ${count(student.answered)} of ${plural(student.records, "record")}.`,
     saved && `That has saved about ${money(saved)}.`,
-    student.audited &&
-      `It agreed with the model in ${tenths(100 * student.agreement)} of ${plural(student.audited, "audit")} (${low} to ${high}).`,
+    student.interval &&
+      `By ${plural(student.audited, "audit")}, about ${tenths(100 * student.agreement)} of ${answers} agree with the model (${low} to ${high}).`,
+    student.withdrawn && `It has withdrawn ${plural(student.withdrawn, "answer")}.`,
     student.reason,
   ];
   byId("student-about").textContent = sentences.filter(Boolean).join(" ");

@@ -1,0 +1,94 @@
+"""Records in the order that exports have, with the real encoder, trainer and stores."""
+
+import asyncio
+import json
+from contextlib import aclosing
+
+import pytest
+
+from streamproc.batch.in_order import extract_in_order
+from streamproc.files.rows import Row
+from streamproc.student import state
+from tests.support.students import MUG_ATTRIBUTES, listings, mugs, text_of
+
+
+def wrong_answers(results, labels):
+    return [text for text, result in results.items() if result.model == "student" and result.values != labels[text]]
+
+
+async def stream(school, core, labels):
+    """Extracts in order, with as many records in flight as a worker has."""
+    school.labels |= labels
+    rows = [Row(line, {"text": text}) for line, text in enumerate(labels)]
+    async with aclosing(extract_in_order(core, rows)) as extracted:
+        return {row.record["text"]: result async for row, result in extracted}
+
+
+def run(school, labels):
+    school.labels |= labels
+    project = school.project
+    records = project.write_records({"text": text} for text in labels)
+    done = project.cli("run", project.path, records, "-o", "out.jsonl", "--report", "report.json", timeout=600)
+    rows = [json.loads(line) for line in (project.folder / "out.jsonl").read_text().splitlines()]
+    own = [text for text, row in zip(labels, rows, strict=True) if row.pop("_meta")["model"] == "student"]
+    return rows, own, json.loads((project.folder / "report.json").read_text()), done.stdout
+
+
+async def test_a_burst_of_wrong_guesses_is_not_delivered_while_its_audits_are_in_flight(school, monkeypatch):
+    monkeypatch.setattr(state, "_FIRST_TRAINING", 200)
+    burst = {text: answer | {"brand": answer["brand"].upper()} for text, answer in listings(400, start=1000).items()}
+    async with school.opened() as core:
+        await school.extract(core, listings(260))
+        await school.until(lambda: core.stand_in.summary()["state"] == "answering")
+        school.provider.latency = lambda call: 0.5
+        school.labels |= burst
+        results = dict(zip(burst, await asyncio.gather(*(core.extract({"text": one}) for one in burst)), strict=True))
+    assert len(wrong_answers(results, burst)) <= 40
+
+
+@pytest.mark.slow
+def test_a_sorted_file_is_learned_from_a_random_sample_and_written_in_its_order(school):
+    labels = dict(sorted(listings(1500).items(), key=lambda pair: (pair[1]["department"], pair[0])))
+    rows, own, report, _ = run(school, labels)
+    assert rows == [*labels.values()]
+    assert len(own) == report["student"]["answered"] == report["student"]["measured_answers"] > 600
+    assert len(school.provider.calls) == len(labels) - len(own)
+    assert {labels[text]["department"] for text in own} == {"lighting", "seating"}
+
+    _, again, report, said = run(school, labels)
+    assert again == own
+    assert (report["student"]["measured_answers"], report["student"]["agreement"]) == (0, None)
+    assert "agree" not in said, "no audit of this run vouches for answers that it repeats"
+
+
+@pytest.mark.slow
+def test_a_file_run_replaces_the_answers_of_a_discredited_version_before_it_writes(school):
+    _, earlier, _, _ = run(school, listings(900))
+    changed = {text: answer | {"brand": answer["brand"].upper()} for text, answer in listings(300, start=1000).items()}
+    rows, own, report, _ = run(school, changed)
+    assert rows == [*changed.values()]
+    assert (own, report["student"]["state"], report["student"]["measured_answers"]) == ([], "stepped_back", 0)
+    assert report["saved_usd"]["student"] == pytest.approx(0, abs=1e-9)
+
+    status = json.loads(school.project.cli("status", "pipeline.yaml", "--json").stdout)["student"]
+    assert 0 < status["withdrawn"] <= status["answered"] == status["measured_answers"] > len(earlier)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "odd",
+    [
+        lambda number: "Not dishwasher safe." if number % 83 == 0 else None,
+        lambda number: "Dishwasher safe: no." if number > 1500 and number % 14 == 0 else None,
+        lambda number: "Dishwasher safe: no." if 1500 < number <= 1800 else None,
+    ],
+    ids=["rare", "a new supplier among the others", "a new supplier in one block"],
+)
+async def test_a_small_group_is_not_wrong_for_good_in_a_stream(school, odd):
+    school.configure(MUG_ATTRIBUTES, student={"agreement": 0.95})
+    labels = mugs(3000, odd=odd)
+    async with school.opened() as core:
+        results = await stream(school, core, labels)
+    group = [text for text, answer in labels.items() if answer["dishwasher_safe"] is False]
+    assert len(wrong_answers(results, labels)) <= 0.15 * len(group)
+    assert len({text_of(call) for call in school.provider.calls}) <= 0.6 * len(labels)
