@@ -16,8 +16,9 @@ from msgspec.structs import replace
 from streamproc.config.provider import Auth, Price, Provider, ProviderKind
 from streamproc.llm.dialect import Dialect
 from streamproc.llm.entra import EntraId
-from streamproc.llm.identity import address_of, api_key_of
+from streamproc.llm.identity import address_of, api_key_of, withholds_openai_key
 from streamproc.llm.messages import Reply, Request, Usage
+from streamproc.llm.ollama import is_from_ollama, refuse_if_cut
 from streamproc.llm.outcomes import OperatorFault, Outcome, ProviderFault, RateLimited, RecordFault, Rejected
 from streamproc.llm.prices import cost_of, price_of
 from streamproc.llm.rate_headers import allows_no_calls
@@ -29,6 +30,10 @@ from streamproc.time_slices import time_slice
 
 log = logging.getLogger(__name__)
 
+_KEY_WITHHELD = (
+    "it wants an API key (HTTP 401), and OPENAI_API_KEY was not sent to this other server. "
+    "Name the variable that holds its key in api_key_env"
+)
 _NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, httpx2.ConnectError, httpx2.ProxyError)
 
 
@@ -104,6 +109,10 @@ class HttpEndpoint:
         outcome = read_outcome(response.status, response.content, key)
         if self._entra and response.status == 401:
             outcome = OperatorFault("the Entra ID token was refused (HTTP 401); check the identity's tenant and role")
+        elif response.status == 401 and withholds_openai_key(self.provider):
+            outcome = OperatorFault(_KEY_WITHHELD)
+        if isinstance(outcome, Reply) and not self.provider.context_window and is_from_ollama(response.content):
+            outcome = await refuse_if_cut(self.sdk, request, outcome)
         if isinstance(outcome, RateLimited) and allows_no_calls(response.headers):
             outcome = OperatorFault(f"the account's plan allows no calls to this model ({outcome.reason})")
         if isinstance(outcome, OperatorFault):

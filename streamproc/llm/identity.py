@@ -11,6 +11,7 @@ from streamproc.config.provider import Auth, Fallback, Provider, ProviderKind
 from streamproc.llm.messages import Request
 
 _OPENAI_URL = "https://api.openai.com/v1"
+_OPENAI_KEY_PREFIXES = ("sk-proj-", "sk-svcacct-", "sk-admin-")
 _NO_KEY = "not-needed"
 
 
@@ -19,13 +20,21 @@ def address_of(provider: Provider) -> str:
     return "local" if provider.kind is ProviderKind.LOCAL else (provider.base_url or _OPENAI_URL).rstrip("/")
 
 
+def withholds_openai_key(provider: Provider) -> bool:
+    """Whether OPENAI_API_KEY is meant for another server than this provider's, which names no key of its own."""
+    if provider.kind is not ProviderKind.OPENAI or provider.api_key_env:
+        return False
+    host = urlsplit(address_of(provider)).hostname or ""
+    if provider.base_url == os.environ.get("OPENAI_BASE_URL") or f".{host}".endswith(".api.openai.com"):
+        return False
+    # Many users keep a compatible server's key in that variable, so the first provider is sent any but OpenAI's own.
+    return isinstance(provider, Fallback) or os.environ.get("OPENAI_API_KEY", "").startswith(_OPENAI_KEY_PREFIXES)
+
+
 def api_key_of(provider: Provider) -> str:
-    if provider.kind is ProviderKind.LOCAL or provider.auth is Auth.ENTRA_ID:
+    if provider.kind is ProviderKind.LOCAL or provider.auth is Auth.ENTRA_ID or withholds_openai_key(provider):
         return _NO_KEY
     is_azure = provider.kind is ProviderKind.AZURE
-    is_openai = provider.base_url == os.environ.get("OPENAI_BASE_URL") or address_of(provider) == _OPENAI_URL
-    if isinstance(provider, Fallback) and not (provider.api_key_env or is_azure or is_openai):
-        return _NO_KEY  # OPENAI_API_KEY is meant for another company's server
     variable = provider.api_key_env or ("AZURE_OPENAI_API_KEY" if is_azure else "OPENAI_API_KEY")
     required = bool(provider.api_key_env) or is_azure or address_of(provider) == _OPENAI_URL
     return key_in(variable, required=required) or _NO_KEY

@@ -105,12 +105,13 @@ async def test_a_large_file_takes_several_batches(provider, project, monkeypatch
 async def test_a_run_that_is_stopped_at_any_step_pays_for_nothing_twice(provider, project, monkeypatch, step):
     monkeypatch.setattr(rounds, "MOST_LINES", 4)
     await stopped_after(step, provider, project, refs(10))
+    provider.files["file-of-another-job"] = b""
     provider.batches |= {f"other_{n}": {"id": f"other_{n}", "input_file_id": "x", "status": "failed"} for n in range(5)}
     results, report = await run(project, refs(10))
     assert (results, sum(provider.sizes), len(provider.batched)) == (refs(10), 10, 10)
     # The direct call before the first batch was made by the stopped run alone, so only the ledger has it.
     assert (report.meter.cost_usd, (await spent(project))["usd"]) == pytest.approx((0.05, 0.06))
-    assert len(provider.files) == (step == "upload")  # its id was never learned
+    assert provider.files == {"file-of-another-job": b""}
 
 
 async def test_a_batch_that_was_made_though_the_call_failed_is_not_made_again(provider, project):

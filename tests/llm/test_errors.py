@@ -182,3 +182,15 @@ async def test_a_body_that_never_arrives_whole_is_the_providers_fault(open_clien
         with pytest.raises(ServiceError, match=says):
             await client.probe(request())
         await until(hung_up.is_set)
+
+
+async def test_openais_own_key_goes_to_another_server_only_if_that_is_asked_for(open_client, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-proj-0123456789")
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    provider.answer = lambda call: {} if key in call.headers["authorization"] else api_error(401)
+    with pytest.raises(ServiceError, match=r"OPENAI_API_KEY was not sent.*api_key_env"):
+        await ask(await open_client(api_key_env=None), "REF-1")
+    await ask(await open_client(api_key_env="OPENAI_API_KEY"), "REF-2")
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+    await ask(await open_client(api_key_env=None), "REF-3")
+    assert [call.status for call in provider.calls] == [401, 200, 200]

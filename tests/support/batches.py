@@ -30,6 +30,7 @@ class BatchingProvider(SimulatedProvider):
         self.after: Callable[[str], Response | None] = lambda step: None
         """Gets the name of each step once it has taken effect, and may replace its response."""
         self._files_made = 0
+        self._names: dict[str, str] = {}
 
     @property
     def batched(self) -> list[Call]:
@@ -42,6 +43,10 @@ class BatchingProvider(SimulatedProvider):
                 assert form["purpose"] == "batch"
                 with form["file"].file as file:
                     step, response = "upload", self._described(self._store(file.read()), "pending")
+                self._names[f"file-{self._files_made}"] = form["file"].filename
+            case "GET", ["files"]:
+                listed = [{"id": file_id, "filename": self._names.get(file_id)} for file_id in self.files]
+                step, response = "list files", raw(200, {"data": listed, "has_more": False})
             case method, ["files", file_id, *content] if file_id in self.files:
                 step = "download" if content else method.lower()
                 response = Response(200, self.files[file_id]) if content else self._described(file_id, "processed")

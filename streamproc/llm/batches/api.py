@@ -76,10 +76,10 @@ class BatchApi:
         head = jsontext.to_bytes({"custom_id": line_id, "method": "POST", "url": self._url})
         return head[:-1] + b', "body": ' + body + b"}\n"
 
-    async def upload(self, content: IO[bytes]) -> str:
+    async def upload(self, content: IO[bytes], name: str) -> str:
         async def send(sdk: openai.AsyncOpenAI) -> openai.types.FileObject:
             content.seek(0)
-            return await sdk.files.create(file=("streamproc.jsonl", content.read()), purpose="batch")
+            return await sdk.files.create(file=(name, content.read()), purpose="batch")
 
         try:
             file = await self._call(send)
@@ -107,6 +107,17 @@ class BatchApi:
 
     async def find(self, file_id: str) -> str | None:
         return await self._call(lambda sdk: _find(sdk, file_id))
+
+    async def files_named(self, name: str) -> list[str]:
+        """The ids of the uploads with this name. A provider that will not list its files has none."""
+
+        async def search(sdk: openai.AsyncOpenAI) -> list[str]:
+            return [file.id async for file in sdk.files.list(purpose="batch") if file.filename == name]
+
+        try:
+            return await self._call(search)
+        except ServiceError:
+            return []
 
     async def state(self, batch_id: str) -> BatchState:
         return BatchState.of(await self._call(lambda sdk: sdk.batches.retrieve(batch_id)))

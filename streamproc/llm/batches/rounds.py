@@ -5,10 +5,12 @@ import hashlib
 import itertools
 import logging
 import math
+import socket
 import tempfile
 from collections.abc import Callable
 from typing import IO
 
+from streamproc import jsontext
 from streamproc.errors import ServiceError
 from streamproc.llm.batches.api import BatchApi, BatchState, GoneError, QueueFullError, responses_in
 from streamproc.llm.batches.journal import Batch, Journal, Line
@@ -59,7 +61,9 @@ class Rounds:
                 self._journal.save(batch)
                 self._sent.append(batch)
             else:
-                await self._discard(batch)
+                # An upload may have arrived although its id was never noted. The file holds records, so it must go.
+                strays = [] if batch.file_id else await self._api.files_named(self._file_name(batch))
+                await self._discard(batch, *strays)
 
     async def response_to(self, body: bytes, worst_case_usd: float) -> tuple[int, bytes]:
         """The status and body that a batch has brought. Without them it raises DeferredError."""
@@ -116,7 +120,7 @@ class Rounds:
             return
         (batch, file), self._draft = self._draft, None
         with file:
-            batch.file_id = await self._api.upload(file)
+            batch.file_id = await self._api.upload(file, self._file_name(batch))
         self._journal.save(batch)  # first, since only the file's id can find a batch whose own id was never noted
         try:
             batch.batch_id = await self._api.create(batch.file_id)
@@ -200,9 +204,9 @@ class Rounds:
             await self._budget.sync()
         return refusal
 
-    async def _discard(self, batch: Batch, *result_files: str) -> None:
+    async def _discard(self, batch: Batch, *other_files: str) -> None:
         self._journal.release(batch)  # first, so that a later process does not look for the deleted results
-        for file_id in filter(None, (batch.file_id, *result_files)):
+        for file_id in filter(None, (batch.file_id, *other_files)):
             await self._api.delete(file_id)
         self._journal.remove(batch)
 
@@ -217,6 +221,11 @@ class Rounds:
         if not accepted:
             self._rounds_refused += 1
             await asyncio.sleep(backoff(self._rounds_refused, first=FIRST_POLL_SECONDS / 2, longest=600))
+
+    def _file_name(self, batch: Batch) -> str:
+        """No other job that uses the same account has this name for a file."""
+        job = jsontext.digest(socket.gethostname(), str(self._journal.folder.resolve()))
+        return f"streamproc-{job[:16]}-{batch.number}.jsonl"
 
     def _scratch_file(self) -> IO[bytes]:
         return tempfile.TemporaryFile(dir=self._journal.folder)

@@ -1,6 +1,7 @@
 """The child process that runs llama.cpp's server. Arguments: GGUF file, context window per slot, slots."""
 
 import os
+import secrets
 import sys
 
 from streamproc.child_process import serve_parent
@@ -22,6 +23,9 @@ def _start() -> tuple[object, str]:
 
     params.hostnames = ["127.0.0.1"]
     params.port = 0
+    # Other users of the machine can reach the port. Only the parent learns this path, so it serves as a key.
+    secret_path = f"/{secrets.token_hex(16)}"
+    params.api_prefix = secret_path
     params.ui = False
     params.endpoint_slots = False
 
@@ -38,7 +42,7 @@ def _start() -> tuple[object, str]:
         server = xllamacpp.Server(params)
     except RuntimeError as error:
         sys.exit(str(error))  # A traceback would push llama.cpp's own reason out of the parent's message.
-    return server, server.listening_address
+    return server, server.listening_address + secret_path
 
 
 if __name__ == "__main__":

@@ -42,6 +42,11 @@ def test_the_converted_model_answers_sensibly_and_stops(base_url):
     assert reply["choices"][0]["finish_reason"] == "stop"
 
 
+def test_knowing_the_port_is_not_enough_to_call_it(base_url):
+    guessed = str(httpx.URL(base_url).copy_with(path="/v1"))
+    assert chat(guessed, "What is the capital of France?", max_tokens=1)["error"]["code"] == 404
+
+
 def test_the_reply_follows_a_strict_schema(base_url):
     properties = {
         "id": {"type": ["string", "null"]},
