@@ -62,7 +62,7 @@ def apply_corrections(
 
 
 def _wording_of(policy: Policy, snapshot: Snapshot) -> Wording:
-    return Wording(policy.visible(snapshot), policy.images(snapshot), policy.locale_of(snapshot.source))
+    return Wording(policy.seen_part(snapshot), policy.images(snapshot), policy.locale_of(snapshot.source))
 
 
 def _with_values(policy: Policy, result: Result, holding: JsonObject) -> Result:

@@ -5,7 +5,6 @@ from heapq import nsmallest
 from streamproc.errors import NotFoundError
 from streamproc.extraction.shortlist.offers import index_of
 from streamproc.extraction.source import Source
-from streamproc.extraction.steps.select import visible_part
 from streamproc.jsontext import JsonObject
 from streamproc.review.policy import Policy
 from streamproc.schema.model import Attribute, squeeze
@@ -18,7 +17,7 @@ _MOST_FIELDS = 2000
 
 def form_of(policy: Policy, source: JsonObject, values: JsonObject, visible: JsonObject | None = None) -> JsonObject:
     """`visible` is what the model saw of the source. By default it is what the model would see today."""
-    visible = visible_part(source, policy.extraction) if visible is None else visible
+    visible = policy.visible(source) if visible is None else visible
     seen = {field.path for field in Source(visible).fields}
     fields = [
         {"path": one.path, "text": one.text if one.path in seen else one.text[:_LONGEST_UNSEEN_TEXT]}

@@ -4,24 +4,27 @@ Such rows hold the whole record, with the fields that the model never saw. Their
 only what the model saw. Only the pipeline's settings tell which fields and keys those are.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, select, update
 
 from streamproc import jsontext
-from streamproc.errors import RecordError
+from streamproc.errors import RecordError, ServiceError
 from streamproc.extraction.steps.assemble import without_item_numbers
 from streamproc.jsontext import JsonObject
 from streamproc.review.model import SYNC, Correction, Place, Reason, Snapshot, TrackedRecord, Version
 from streamproc.review.policy import Policy, content_key
-from streamproc.review.store import CONTENT_FORMAT, MOST_AT_ONCE, ReviewStore, decoded, memory_of
+from streamproc.review.store import CONTENT_FORMAT, MOST_AT_ONCE, Edit, ReviewStore, decoded, memory_of
 from streamproc.review.values import same
 from streamproc.storage.tables import review_records as records
 from streamproc.storage.tables import review_verdicts as verdicts
+
+log = logging.getLogger(__name__)
 
 _UNKNOWN = "unknown"
 """Stands for the digest of a version that was not stored. It equals no real digest."""
@@ -38,7 +41,10 @@ def migrate_review(store: ReviewStore) -> None:
     while _migrate_some(store, sorted(topics)):
         pass
     if store.policy.extraction.source_attributes:
-        store.database.erase_deleted_data()
+        try:
+            store.database.erase_deleted_data()
+        except ServiceError as error:
+            log.warning("Hidden fields may remain in the unused space of the database. Run VACUUM on it: %s", error)
 
 
 def _old_record_ids(store: ReviewStore, connection: Connection) -> list[str]:
@@ -50,38 +56,54 @@ def _old_record_ids(store: ReviewStore, connection: Connection) -> list[str]:
 
 
 def _migrate_some(store: ReviewStore, topics: list[str]) -> bool:
+    """Migrates some records in one transaction, and returns whether there were any."""
     with store.editing() as edit:
-        connection = edit.connection
-        if not (ids := _old_record_ids(store, connection)):
-            return False
-        are_old = records.c.id.in_(ids), records.c.format.is_(None)
-        rows = {row.id: row for row in connection.execute(select(records).where(*are_old))}
-        history = defaultdict(list)
-        old_verdicts = select(verdicts).where(verdicts.c.record.in_(ids), verdicts.c.format.is_(None))
-        for verdict in connection.execute(old_verdicts.order_by(verdicts.c.number)).all():
-            history[verdict.record].append(verdict)
-
+        ids = _old_record_ids(store, edit.connection)
         migrated: list[TrackedRecord] = []
-        for record_id in ids:
-            old = _OldRecord(store.policy, rows.get(record_id), history[record_id])
-            migrated += (new := old.migrated(topics))
-            for verdict, content in old.migrated_verdicts(new[0].topic):
-                this = update(verdicts).where(store.database.owns(verdicts), verdicts.c.number == verdict.number)
-                columns = {"record": new[0].id, "key_digest": record_id, "format": CONTENT_FORMAT}
-                connection.execute(this.values(columns | {"content": jsontext.to_bytes(content)}))
-
-        connection.execute(delete(records).where(*are_old))
-        taken = set(connection.scalars(select(records.c.id).where(records.c.id.in_({one.id for one in migrated}))))
-        new_rows = []
+        while ids:
+            migrated += _take_out(edit, ids, topics)
+            # A new id may be that of a row which is still to be migrated. That row must make room first.
+            new_ids = records.c.id.in_({record.id for record in migrated})
+            ids = [*edit.connection.scalars(select(records.c.id).where(new_ids, records.c.format.is_(None)))]
+        edit.load(records.c.id.in_({record.id for record in migrated}))
         for record in migrated:
-            if record.id in taken:
-                edit.counts.add(record.rank, -1)
-            elif record.is_needed:
-                taken.add(record.id)
-                new_rows.append(edit.row_of(record))
-        if new_rows:
-            connection.execute(insert(records), new_rows)
-    return True
+            if (first := edit.records.setdefault(record.id, record)) is not record:
+                _merge(edit, first, record)
+    return bool(migrated)
+
+
+def _take_out(edit: Edit, ids: list[str], topics: list[str]) -> list[TrackedRecord]:
+    """Rewrites the verdicts on these records, deletes the records' old rows, and returns what is to replace them."""
+    connection, own_verdicts = edit.connection, edit.store.database.owns(verdicts)
+    are_old = records.c.id.in_(ids), records.c.format.is_(None)
+    rows = {row.id: row for row in connection.execute(select(records).where(*are_old))}
+    connection.execute(delete(records).where(*are_old))
+    history = defaultdict(list)
+    old_verdicts = select(verdicts).where(verdicts.c.record.in_(ids), verdicts.c.format.is_(None))
+    for verdict in connection.execute(old_verdicts.order_by(verdicts.c.number)).all():
+        history[verdict.record].append(verdict)
+
+    migrated = []
+    for old_id in ids:
+        old = _OldRecord(edit.store.policy, rows.get(old_id), history[old_id])
+        record, *copies = old.migrated(topics)
+        migrated += [record, *copies]
+        for verdict, content in old.migrated_verdicts(record.topic):
+            columns = {"record": record.id, "key_digest": old_id, "format": CONTENT_FORMAT}
+            this = update(verdicts).where(own_verdicts, verdicts.c.number == verdict.number)
+            connection.execute(this.values(columns | {"content": jsontext.to_bytes(content)}))
+    return migrated
+
+
+def _merge(edit: Edit, one: TrackedRecord, other: TrackedRecord) -> None:
+    """A row that the model saw under two settings was two records. The newer item stays, with all corrections."""
+    older, newer = sorted((one, other), key=lambda it: it.delivered_at.timestamp() if it.delivered_at else 0)
+    corrections = sorted([*older.corrections.items(), *newer.corrections.items()], key=lambda entry: entry[1].at)
+    newer.corrections, newer.confirmed = dict(corrections), older.confirmed | newer.confirmed
+    newer.is_reviewed |= older.is_reviewed
+    edit.counts.add(older.rank, -1)
+    edit.records[newer.id] = newer
+    edit.requeue(newer, is_decided=newer.rank is None)
 
 
 class _OldRecord:

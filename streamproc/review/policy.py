@@ -171,7 +171,11 @@ class Policy:
             decided |= {attribute.key: values.get(attribute.key) for attribute in question.attributes}
         return sorted(found, key=lambda attribute: self.planner.places[attribute.key])
 
-    def visible(self, snapshot: Snapshot) -> JsonObject:
+    def visible(self, source: JsonObject) -> JsonObject:
+        """What the model would read of the record today."""
+        return visible_part(source, self.extraction)
+
+    def seen_part(self, snapshot: Snapshot) -> JsonObject:
         """What the model read of the record, under the settings of that time."""
         as_it_was = self.extraction.model_copy(update={"source_attributes": tuple(snapshot.source_attributes)})
         return visible_part(snapshot.source, as_it_was)

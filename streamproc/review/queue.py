@@ -147,7 +147,7 @@ def item_of(store: ReviewStore, record: TrackedRecord) -> Item:
         model=result.model,
         fingerprint=result.fingerprint,
         delivered_at=record.delivered_at or now(),
-        visible=store.policy.visible(record.version.snapshot),
+        visible=store.policy.seen_part(record.version.snapshot),
     )
 
 

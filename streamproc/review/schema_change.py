@@ -71,7 +71,7 @@ class _StoredAnswers:
 
     def __init__(self, policy: Policy, version: Version) -> None:
         self._units, self._evidence = version.units, version.meta.get("evidence", {})
-        self._source = Source(policy.visible(version.snapshot))
+        self._source = Source(policy.seen_part(version.snapshot))
         self._locale = policy.locale_of(version.snapshot.source)
 
     def check(self, attribute: Attribute, value: Any, path: str, name: str) -> Verdict:

@@ -149,6 +149,7 @@ class Edit:
             return
         if self._excess > 0:  # doubtful items make room first, and then a random part of the oldest week's audit
             is_open = self.store.database.owns(records) & records.c.rank.is_not(None)
+            is_open &= records.c.format.is_not(None)  # A migration that is under way has yet to reach the others.
             last = select(records.c.id).where(is_open).order_by(records.c.rank.desc())
             ids = self.connection.scalars(last.limit(min(self._excess, _MOST_TRIMMED_AT_ONCE))).all()
             for record in self.load(records.c.id.in_(ids)):
@@ -190,7 +191,7 @@ class Edit:
         return [reason for reason in Reason if reason in found or holds.get(reason)]
 
     def _write(self) -> None:
-        rows = {one.id: self.row_of(one) if one.is_needed else None for one in self.records.values()}
+        rows = {one.id: self._row(one) if one.is_needed else None for one in self.records.values()}
         changed = {record_id: row for record_id, row in rows.items() if row != self._stored.get(record_id)}
         if replaced := changed.keys() & self._stored.keys():
             self.connection.execute(delete(records).where(records.c.id.in_(replaced)))
@@ -198,7 +199,7 @@ class Edit:
             self.connection.execute(insert(records), new)
         self._stored = {record_id: row for record_id, row in rows.items() if row}
 
-    def row_of(self, record: TrackedRecord) -> JsonObject:
+    def _row(self, record: TrackedRecord) -> JsonObject:
         version, place = record.version, record.place
         content = {
             "key": record.key,

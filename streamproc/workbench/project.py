@@ -46,6 +46,12 @@ class LoadedPipeline:
     def review_policy(self) -> Policy:
         return Policy(self.pipeline)
 
+    def policy_under(self, frozen_draft: Mapping[str, Setting]) -> Policy:
+        """The policy for the results of an earlier run. It reads no file, so a mistake in one does not matter."""
+        sections = {name: getattr(self.pipeline, name) for name in Pipeline.model_fields}
+        extraction = self.pipeline.extraction.model_copy(update=frozen_draft)
+        return Policy(Pipeline.model_construct(**sections | {"extraction": extraction}))
+
     @property
     def frozen_draft(self) -> dict[str, Setting]:
         """All that it takes to read its results later, when the form and the schema have moved on."""

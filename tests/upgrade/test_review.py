@@ -5,6 +5,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 from sqlalchemy import MetaData, create_engine, insert, select
@@ -16,7 +18,7 @@ from streamproc.extraction.prompts import Prompts
 from streamproc.review.accuracy import measure_accuracy, start_of
 from streamproc.review.intake import Arrival, Deletion, deliver
 from streamproc.review.opening import open_review
-from streamproc.review.queue import open_items
+from streamproc.review.queue import count_items, open_items
 from streamproc.review.verdicts import undo_verdict
 from streamproc.storage.database import connect
 from streamproc.storage.migrating import migrate
@@ -119,6 +121,23 @@ def test_a_deleted_product_of_an_unknown_topic_may_return_in_any(project, provid
     with open_review(load_pipeline(project.path)) as store:
         assert delivered(project, store, "b", "another.source", text="Lamp b by Acme, 450 g, new") == UNCORRECTED
         assert delivered(project, store, "b", "by-kafka-key.source") == CORRECTED
+
+
+def test_a_row_that_was_two_records_under_two_settings_becomes_one_with_its_correction(project, provider):
+    """The release lost a correction when `source_attributes` changed: the row came back under another key."""
+    scenario.configure_review(project, provider, "by-content")
+    with closing(sqlite3.connect(project.folder / ".streamproc/database.sqlite3")) as database, database:
+        own = "FROM streamproc_review_records WHERE pipeline = 'by-content' AND rank IS NOT NULL"
+        row_id, stored = database.execute(f"SELECT id, content {own}").fetchone()
+        content = json.loads(stored)
+        content["version"]["source"] = PRODUCTS["b"]
+        statement = (
+            "UPDATE streamproc_review_records SET content = ?, delivered_at = '2100-01-01 00:00:00' WHERE id = ?"
+        )
+        database.execute(statement, (json.dumps(content).encode(), row_id))
+    with open_review(load_pipeline(project.path)) as store:
+        assert [item.result for item in open_items(store) if item.id == content["version"]["id"]] == [CORRECTED]
+        assert count_items(store).open == len([*open_items(store)]) == 2
 
 
 def test_a_worker_migrates_the_review_before_its_first_result(project, provider, kafka):

@@ -175,3 +175,9 @@ def test_a_download_has_the_corrections_that_the_page_shows_for_a_changed_record
     correction = {"sample": sample, "position": 0, "draft": {}, "answer": row, "changes": {"width": "44"}}
     console.post("/workbench/corrections", json=correction).raise_for_status()
     assert [run(text)[1]["result"]["width"] for text in ("Lamp, 44 cm, 25 EUR", "Lamp, 50 cm")] == [44, None]
+
+
+def test_a_run_is_read_in_its_own_units_also_while_the_pipeline_file_is_broken(bench):
+    draft = bench.draft({"target_format": target_format(unit="mm")}).frozen_draft
+    bench.file.write_text("name: [")
+    assert bench.current().policy_under(draft).attributes["width"].unit == "mm"

@@ -193,7 +193,7 @@ def _review_of_run(services: Services, run_id: str) -> ReviewStore:
     try:
         return services.review_under(draft)
     except ConfigError:  # a mistake in the pipeline's files must not keep anyone from their results
-        return services.review
+        return ReviewStore(services.database, services.loaded.policy_under(draft))
 
 
 def _drafted_for(source: RecordFile, project: Project, draft: Draft) -> LoadedPipeline:
