@@ -5,10 +5,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import httpx
 from huggingface_hub import errors, hf_hub_download
 
 from streamproc.errors import ConfigError, ServiceError
 from streamproc.learning.encoder import EncoderFiles, OnnxEncoder
+from streamproc.network import check_httpx_environment, proxy_login_problem
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +34,15 @@ def _find(name: str) -> EncoderFiles:
     try:
         if files := _from_hub(name, cached=True):
             return files
+        check_httpx_environment()
         log.warning("Downloading the student's encoder, %s. This happens once.", name)
         if files := _from_hub(name, cached=False):
             return files
     except (errors.HFValidationError, errors.RepositoryNotFoundError):
         pass
-    except OSError as error:
+    except (OSError, httpx.HTTPError) as error:
+        if problem := proxy_login_problem(error):
+            raise ServiceError(f"Cannot download the student's encoder {name}: {problem}") from None
         raise ServiceError(
             f"Cannot download the student's encoder {name}: {error.__cause__ or error}. "
             "Check the name and the network, or set extraction.student.encoder to a folder"

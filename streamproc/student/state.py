@@ -1,9 +1,10 @@
 """What a fleet knows of its student, and the rules by which that changes. It does no I/O."""
 
 import math
+import secrets
 from typing import NamedTuple, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from streamproc.errors import ConfigError
 from streamproc.jsontext import DECODER, JsonObject
@@ -71,6 +72,8 @@ class Observations(BaseModel):
 
 class State(BaseModel):
     format: int = FORMAT_VERSION
+    id: str = Field(default_factory=lambda: secrets.token_hex(4))
+    """Stored answers carry this id. If the state is lost, so is their account, and they are not given again."""
     writer: str = ""
     processes: dict[str, float] = {}
     """The time until which each process of the fleet counts as running."""

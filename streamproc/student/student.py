@@ -30,7 +30,7 @@ from streamproc.student.audit_queue import AuditQueue, Turn
 from streamproc.student.curriculum import Curriculum
 from streamproc.student.fleet import Fleet, LoadedVersion
 from streamproc.student.lesson import Fields
-from streamproc.student.state import FORMAT_VERSION, MOST_LESSONS
+from streamproc.student.state import MOST_LESSONS
 from streamproc.student.stores.interface import StudentStore
 from streamproc.student.summary import describe_answers, summarise
 from streamproc.tasks import Batcher
@@ -120,7 +120,7 @@ class Student:
             result = await core.ask_model(record, result_id)
             self._learn_from_the_cache(record_id, part, result)
             return result
-        earlier = await self._recalls.submit(_answer_key(record_id))
+        earlier = await self._recalls.submit(self._answer_key(record_id))
         if earlier and (repeated := await self._repeat(core, record, _decoded(earlier), result_id)):
             return repeated
 
@@ -192,7 +192,7 @@ class Student:
         """The answer is stored before it leaves, so that a record that is delivered again gets the same values."""
         assert attempt.own
         mine = StoredAnswer(attempt.version.number, attempt.guess.answer, secrets.token_hex(4))
-        kept = _decoded(await self._memory.submit((_answer_key(record_id), jsontext.to_bytes(mine))))
+        kept = _decoded(await self._memory.submit((self._answer_key(record_id), jsontext.to_bytes(mine))))
         if kept.nonce != mine.nonce:
             return await self._repeat(core, record, kept, attempt.own.id)
         self._fleet.seen.records += 1
@@ -207,6 +207,9 @@ class Student:
             return None
         result = await runner_for(record)(core.result_from, record, stored.answer, STUDENT, result_id)
         return self._given(core, result, stored.version)
+
+    def _answer_key(self, record_id: str) -> str:
+        return f"{self._fleet.state.id}:{record_id}"
 
     def _given(self, core: ExtractionCore, result: Result, version: int) -> Result:
         saved_usd = self._fleet.state.usd_per_record
@@ -256,10 +259,6 @@ class Student:
             assert attempt.turn
             self._fleet.share_soon(then=partial(self._queue.leave, attempt.turn))
             attempt.turn = None
-
-
-def _answer_key(record_id: str) -> str:
-    return f"{FORMAT_VERSION}:{record_id}"
 
 
 def _decoded(stored: bytes) -> StoredAnswer:

@@ -7,6 +7,7 @@ import random
 
 import psutil
 import pytest
+import redis
 
 from streamproc.student import state
 from streamproc.student.examining import Examiner
@@ -128,6 +129,18 @@ async def test_another_model_prompt_schema_or_promise_needs_new_proof(school):
         async with school.opened(waits=not change) as core:
             answers.append(bool(by_student(await school.extract(core, listings(20, start=1000 * number)))))
     assert answers == [False, False, False, False, True]
+
+
+async def test_its_answers_are_not_given_again_once_redis_has_lost_their_account(school, redis_url):
+    school.configure(redis_url=redis_url)
+    async with school.opened() as core:
+        await trained(school, core)
+        own = by_student(await school.extract(core, listings(30, start=1000)))
+    with redis.Redis.from_url(redis_url) as server:
+        assert server.delete(*server.keys("*:student:*:state")) == 1
+    async with school.opened() as core:
+        assert own
+        assert not by_student(await school.extract(core, {text: school.labels[text] for text in own}))
 
 
 async def test_a_fleet_trains_once_and_all_of_it_answers(school, redis_url, monkeypatch):
