@@ -57,7 +57,7 @@ class Wording:
     @cached_property
     def clauses(self) -> dict[str, list[Words]]:
         """By field. The items of a list of texts count as one field, since their order means nothing."""
-        clauses = defaultdict(list)
+        clauses: dict[str, list[Words]] = defaultdict(list)
         for field in self._source.fields:
             found = map(_words_of, _CLAUSE_END.split(field.shown.text))
             clauses[_LAST_INDEX.sub("", field.path)].extend(filter(None, found))

@@ -49,8 +49,8 @@ class LoadedPipeline:
     def policy_under(self, frozen_draft: Mapping[str, Setting]) -> Policy:
         """The policy for the results of an earlier run. It reads no file, so a mistake in one does not matter."""
         sections = {name: getattr(self.pipeline, name) for name in Pipeline.model_fields}
-        extraction = self.pipeline.extraction.model_copy(update=frozen_draft)
-        return Policy(Pipeline.model_construct(**sections | {"extraction": extraction}))
+        sections["extraction"] = self.pipeline.extraction.model_copy(update=frozen_draft)
+        return Policy(Pipeline.model_construct(**sections))
 
     @property
     def frozen_draft(self) -> dict[str, Setting]:

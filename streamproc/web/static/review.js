@@ -96,9 +96,7 @@ function showItem(takesFocus) {
     byId("item-reasons"),
     item.reasons.map((reason) => badge(...REASONS[reason])),
   );
-  byId("item-about").textContent = [item.topic, item.model, moment(item.delivered_at)]
-    .filter(Boolean)
-    .join(" · ");
+  byId("item-about").textContent = [item.topic, item.model, moment(item.delivered_at)].filter(Boolean).join(" · ");
   scrollTo(0, 0);
   editor.open(item, unsaved?.id === item.id ? unsaved.changes : {}, { takesFocus });
   if (editor.isChanged) toast("Your unsaved correction is back.", "info");
