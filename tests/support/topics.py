@@ -8,7 +8,6 @@ from typing import Any, Self
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaException,
     Producer,
@@ -61,6 +60,7 @@ class Topics:
         self.admin = AdminClient(self.client_config)
         self._replicas = replicas
         self._readers: dict[str, _Reader] = {}
+        self._offset_reader: Consumer | None = None
         if create:
             roomy = {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
             self.create(self.source_topic, source_partitions, {**roomy, **(source_config or {})})
@@ -73,6 +73,9 @@ class Topics:
     def __exit__(self, *_: object) -> None:
         while self._readers:
             self._readers.popitem()[1].close()
+        if self._offset_reader is not None:
+            self._offset_reader.close()
+            self._offset_reader = None
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str] | None = None) -> None:
         wanted = NewTopic(topic, partitions, self._replicas, config=dict(config or {}))
@@ -153,18 +156,25 @@ class Topics:
 
     def committed(self) -> dict[int, int]:
         """Partition to committed offset, for the source partitions that have one."""
+        # The admin client crashes the process if a broker answers NOT_COORDINATOR (librdkafka's issue 5040). So this
+        # asks through a consumer, which never joins the group. Its isolation level spares it a wait for transactions.
+        if self._offset_reader is None:
+            own = {"group.id": self.group, "enable.auto.commit": False, "isolation.level": "read_uncommitted"}
+            self._offset_reader = Consumer(self.client_config | own)
+        offsets: dict[int, int] = {}
 
-        def ask() -> ConsumerGroupTopicPartitions | None:
-            request = [ConsumerGroupTopicPartitions(self.group)]
-            asked = self.admin.list_consumer_group_offsets(request, request_timeout=REQUEST_SECONDS)[self.group]
-            return None if asked.exception() else asked.result()  # as while a new broker loads its groups
+        def has_answered() -> bool:
+            try:
+                numbers = self.admin.list_topics(self.source_topic, timeout=5).topics[self.source_topic].partitions
+                asked = [TopicPartition(self.source_topic, number) for number in numbers]
+                answers = self._offset_reader.committed(asked, timeout=5) if asked else []
+            except KafkaException:  # A broker that has just started is still loading its groups.
+                return False
+            offsets.update({answer.partition: answer.offset for answer in answers if answer.offset >= 0})
+            return True
 
-        answer = wait_until(ask, REQUEST_SECONDS, "the group's offsets")
-        return {
-            entry.partition: entry.offset
-            for entry in answer.topic_partitions
-            if entry.topic == self.source_topic and entry.offset >= 0
-        }
+        wait_until(has_answered, REQUEST_SECONDS, "the group's offsets")
+        return offsets
 
 
 class _Reader:
