@@ -54,7 +54,8 @@ def configure(project: Project, provider: dict | None = None, **sections: object
 
 def extract(project: Project, name: str, **sections: object) -> list[dict]:
     settings = PIPELINES[name]
-    extraction = settings.get("extraction", {}) | {"include_meta": True}
+    # The recorded releases kept invalid values by default. Today's default has the same fingerprint as `keep`.
+    extraction = {"on_invalid": "keep"} | settings.get("extraction", {}) | {"include_meta": True}
     configure(project, **settings | {"name": name, "extraction": extraction} | sections)
     done = project.cli("run", project.path, settings["schema"].replace("schema.yaml", "jsonl"), "-o", "-")
     rows = [json.loads(line) for line in done.stdout.splitlines()]
