@@ -35,16 +35,16 @@ def test_a_pdf_is_extracted_into_a_table_of_variants(page, project, provider):
     page.get_by_role("button", name="Extract attributes").click()
 
     items = page.get_by_role("region", name="variants").get_by_role("row")
-    expect(items).to_have_text(["sizeean", "XS4006381333931", "XL123fails its check"])
+    expect(items).to_have_text(["sizeean", "XS4006381333931", "XL\N{EN DASH}fails its checkset aside: 123"])
     items.locator(".value", has_text="XL").hover()
     expect(page.locator("#rows mark")).to_have_text("XL")
-    expect(page.locator("#rows .doubtful")).to_have_text([MARKUP, "123"])
+    expect(page.locator("#rows .doubtful")).to_have_text([MARKUP])
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
     assert download.value.path().read_text("utf-8-sig").startswith("category,box.colour,variants\n")
 
     page.get_by_role("navigation").get_by_role("link", name="Overview").click()
-    expect(page.locator("#dqi-by").get_by_role("cell")).to_have_text(["Shirts", "1", "100.0"])
+    expect(page.locator("#dqi-by").get_by_role("cell")).to_have_text(["Shirts", "1", "93.8"])
 
 
 def test_a_row_with_objects_and_a_list_from_a_file_is_corrected(page, project, provider):
