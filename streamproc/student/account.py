@@ -23,7 +23,7 @@ _SHARE_AT_STAKE = 0.75
 _SHARE_OF_ONE_AUDIT = 0.7
 """One audit takes only this share of its process's stake, since the balance may fall while it waits for its turn."""
 
-_RATE_PER_AUDIT_SHARE = 0.4
+_RATE_PER_AUDIT_SHARE = 0.25
 """The rate of the exponential bound must stay below the audit's share. A higher rate charges more for each error."""
 _RISK_OF_THE_PROMISE = 0.04
 _INTERVAL_RATES = [0.0005 * 2**step for step in range(11)]

@@ -23,7 +23,7 @@ _GROWTH = 1.25
 _LATER_STEP = 550
 """Once it answers most records, lessons come slowly, and a quarter more would leave a version in use for too long."""
 _MOST_ANSWERS_BETWEEN_TRAININGS = 3000
-_ODDS_IN_DOUBT = 1.0
+_ODDS_IN_DOUBT = 3.0
 _COSTS_AVERAGED = 1000
 _MOST_SUSPECT_TERMS = 2000
 _MOST_VERSIONS_LISTED = 200

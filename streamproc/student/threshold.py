@@ -6,6 +6,7 @@ The choice decides how much the student saves. The promise does not rest on it, 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from scipy.special import betaincinv
 
 from streamproc.student.lesson import Trial
@@ -32,14 +33,17 @@ def choose_threshold(groups: Sequence[Sequence[Trial]], agreement: float, balanc
         group_weight = sum(trial.weight for trial in group)
         all_records += group_weight
         usable += [(trial, group_weight) for trial in group if not trial.had_unproven_wording]
+    if not usable:
+        return None
     usable.sort(key=lambda pair: -pair[0].confidence)
     ranked = [trial for trial, _ in usable]
     confidences = np.array([trial.confidence for trial in ranked])
     weights = np.array([trial.weight for trial in ranked])
 
     # For each threshold, these estimate how many records reached it, and how many of those were guessed wrongly.
-    records = np.cumsum(weights)
-    wrong = np.cumsum(weights * [not trial.agreed for trial in ranked])
+    # Isotonic regression smooths the errors first, so that one audit of a large weight cannot move the threshold far.
+    error_rates = isotonic_regression([float(not trial.agreed) for trial in ranked]).x
+    records, wrong = np.cumsum(weights), np.cumsum(weights * error_rates)
 
     # This is the Clopper-Pearson bound with Kish's effective sample size, as Korn and Graubard use it for surveys.
     # A group of near-duplicates counts as one observation of their joint weight.

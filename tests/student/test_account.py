@@ -20,11 +20,11 @@ def test_the_charge_makes_the_bound_a_martingale(odds):
     audited = 1 / (1 + odds)
     growth = (1 - audited) * math.exp(RATE) + audited * math.exp(-RATE * charge_for(odds, RATE))
     assert growth == pytest.approx(1, abs=1e-12)
-    assert odds < charge_for(odds, RATE) < 1.3 * odds
+    assert odds < charge_for(odds, RATE) < 1.15 * odds
 
 
 def test_the_tolerance_is_as_documented():
-    assert [round(tolerance(share)) for share in (0.05, 0.2, 0.5)] == [181, 60, 36]
+    assert [round(tolerance(share)) for share in (0.05, 0.2, 0.5)] == [278, 84, 46]
 
 
 def test_the_odds_follow_the_balance_and_the_size_of_the_fleet():
@@ -81,9 +81,10 @@ def test_it_is_the_account_that_keeps_the_promise(monkeypatch):
         return max(promise.simulate(seed, **settings).worst_excess for seed in range(4))
 
     monkeypatch.setattr(drift, "_ALARM", math.inf)
-    assert excess() <= tolerance(SHARE)
+    promised = tolerance(SHARE)
+    assert excess() <= promised
     monkeypatch.setattr(account_module, "OPENING_BALANCE", 1e9)
-    assert excess() > 181
+    assert excess() > promised
 
 
 def test_a_steady_teacher_is_relieved_and_a_drift_is_noticed():

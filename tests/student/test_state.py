@@ -59,7 +59,7 @@ def test_the_audit_shrinks_to_its_least_share_and_grows_again_in_doubt():
     answer(state, 2000)
     assert summarise(state, Student())["audit_share"] == 0.05
     answer(state, 0, [False, False])
-    assert summarise(state, Student())["audit_share"] == 0.5
+    assert summarise(state, Student())["audit_share"] == 0.25
 
 
 def test_a_process_that_has_died_stops_taking_a_share_of_the_balance():
