@@ -36,7 +36,7 @@ FromTopic = Annotated[
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook, by name or number.")]
 GroupBy = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="Adjacent rows with one value in this column make one record.")
+    str | None, typer.Option(metavar="COLUMN", help="Rows with one value in this column make one record.")
 ]
 OutputFile = Annotated[
     Path,

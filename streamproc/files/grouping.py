@@ -1,4 +1,4 @@
-"""Makes one record of adjacent rows that belong together, such as a product and its variants.
+"""Makes one record of the rows that belong together, such as a product and its variants.
 
 What the rows have in common stays at the top of the record. The rest goes into `rows`, one object a row, so that each
 size keeps its own EAN. Which columns those are is settled for the whole file, so that all records have one shape.
@@ -12,13 +12,13 @@ from pathlib import Path
 from streamproc import jsontext, records
 from streamproc.config.extraction import Extraction
 from streamproc.errors import ConfigError
+from streamproc.files.gathering import Group, gathered
 from streamproc.files.notices import notice
 from streamproc.files.rows import BadRow, Row, row_within_limit
 from streamproc.files.table import unique_name
 from streamproc.jsontext import JsonObject
 from streamproc.schema.types import is_filled
 
-_KEYS_REMEMBERED = 10_000
 _COLUMNS_NAMED = 20
 
 
@@ -45,7 +45,7 @@ def plan_grouping(path: Path, rows: Iterable[Row | BadRow], column: str) -> Grou
     """A column is common if, in every group, the later rows all repeat the first row's value or all leave it empty."""
     columns: dict[str, None] = {}
     varying: set[str] = set()
-    recent: dict[str | int, None] = {}
+    has_keys = has_rows = False
     for key, group in _groups((row for row in rows if isinstance(row, Row)), column):
         first, repeated, left_empty = _filled(next(group)), set[str](), set[str]()
         columns |= dict.fromkeys(first)
@@ -58,12 +58,8 @@ def plan_grouping(path: Path, rows: Iterable[Row | BadRow], column: str) -> Grou
             if not _key(row, column):
                 notice(path, f"rows without a value in {column!r} are joined to the row above them")
         varying |= repeated & left_empty
-        if key in recent:
-            notice(path, f"rows with the same {column!r} stand apart, and stay apart. To join them, sort the file")
-        recent[key] = None
-        if len(recent) > _KEYS_REMEMBERED:
-            del recent[next(iter(recent))]
-    if recent and not any(isinstance(key, str) for key in recent):
+        has_keys, has_rows = has_keys or isinstance(key, str), True
+    if has_rows and not has_keys:
         raise ConfigError(f"{path}: no row has a value in {column!r} to group by. There are: {_listed(columns)}")
     varying = {name for name in varying if name.casefold() != column.casefold()}
     rows_key = unique_name("rows", set(columns))
@@ -92,8 +88,8 @@ def grouped(rows: Iterable[Row | BadRow], grouping: Grouping) -> Iterator[Row | 
             yield row_within_limit(first.line, record)
 
 
-def _groups(rows: Iterable[Row | BadRow], column: str) -> Iterator[tuple[str | int, Iterator[Row | BadRow]]]:
-    """A row without a key goes on with the group above it, as under a merged cell. With none above, it is alone."""
+def _groups(rows: Iterable[Row | BadRow], column: str) -> Iterator[Group]:
+    """A row without a key goes on with the group of the row above it. With none above, it is alone."""
     singles = count()
     current = ""
 
@@ -102,7 +98,7 @@ def _groups(rows: Iterable[Row | BadRow], column: str) -> Iterator[tuple[str | i
         current = _key(row, column) or current
         return current or next(singles)
 
-    return groupby(rows, key_of)
+    return gathered(groupby(rows, key_of))
 
 
 def _key(row: Row | BadRow, column: str) -> str:

@@ -1,6 +1,5 @@
 """Turns the rows of a table, from text or from a workbook, into records."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count, islice
@@ -9,8 +8,11 @@ from pathlib import Path
 from streamproc import jsontext, records
 from streamproc.errors import ConfigError, RecordError
 from streamproc.files.header import SAMPLE_ROWS, Cell, TableRow, find_header, is_empty
+from streamproc.files.merged_cells import MergedCells, MergedRange
 from streamproc.files.notices import notice
 from streamproc.files.rows import EXCERPT_CHARS, MAX_COLUMNS, TOO_MANY_COLUMNS, BadRow, Row, row_within_limit
+from streamproc.files.total_rows import RowKind, TotalFinder
+from streamproc.files.unit_row import UnitRow, find_unit_row
 
 RawRow = tuple[int, Sequence[Cell]] | BadRow
 """A line number and its cells."""
@@ -19,8 +21,12 @@ _NARROW_COLUMNS = 2
 _WIDEST_SHEET = 16_384
 """A spreadsheet may pad its rows with empty cells up to this width."""
 _REPEATED_NAMES_LISTED = 5
-_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|(gesamt|zwischen)?summe|gesamt)\s*:?\s*", re.IGNORECASE)
-_UNIT = re.compile(r"\s*[(\[]?(in )?([$€£%]|EUR|USD|[mck]?m|[mk]?g|m?l|lbs?|°C|kWh?)[)\]]?\s*")
+_TOTALS_QUOTED = 5
+_QUOTED_CHARS = 100
+_UNCERTAIN_TOTAL = (
+    "the row looks like a total, but its figures are not the sums of the rows above. "
+    "Delete it or, if it is a record, give it a longer name"
+)
 
 
 def without_empty_rows(rows: Iterable[RawRow]) -> Iterator[TableRow | BadRow]:
@@ -48,33 +54,78 @@ def oversized_row(line: int, cells: Sequence[Cell]) -> BadRow | None:
     return BadRow(line, _excerpt(cells, EXCERPT_CHARS), error)
 
 
-def table_rows(path: Path, raw_rows: Iterable[RawRow], *, delimited: bool) -> Iterator[Row | BadRow]:
+def table_rows(
+    path: Path, raw_rows: Iterable[RawRow], *, delimited: bool, merged: Iterable[MergedRange] = ()
+) -> Iterator[Row | BadRow]:
     """Row lengths are checked only in `delimited` text, where a stray separator shifts the cells."""
     rows = without_empty_rows(raw_rows)
     head = list(islice(rows, SAMPLE_ROWS))
     if not head:
         return
     header = _header(path, head, delimited)
-    names, warned = _names(path, header), False
-    _warn_of_unit_row(path, header, head)
-    row: TableRow | BadRow = header
-    for row in chain(head, rows):
-        if row.line <= header.line:
-            continue
+    names = _names(path, header)
+    below = [row for row in head if row.line > header.line]
+    unit_row = _unit_row(path, names, below)
+    body = _without_repeated_names(path, chain(below, rows), header, unit_row)
+    if delimited:
+        body = _checked_for_length(path, body, header)
+    merged_cells = MergedCells(merged, header)
+    for row in _without_totals(path, body, merged_cells):
         if isinstance(row, BadRow):
             yield row
-        elif delimited and not all(map(is_empty, row.values[len(header.values) :])):
+        elif line := merged_cells.unreadable_line(row.line):
+            yield bad_row(
+                row.line, row.values, f"it shares a merged cell with line {line}, which failed. Mend that row"
+            )
+        elif oversized := oversized_row(row.line, cells := merged_cells.filled(row)):
+            yield oversized
+        else:
+            yield row_within_limit(row.line, _record(names, unit_row.applied_to(cells) if unit_row else cells))
+
+
+def _without_repeated_names(
+    path: Path, rows: Iterable[TableRow | BadRow], header: TableRow, unit_row: UnitRow | None
+) -> Iterator[TableRow | BadRow]:
+    """The row of units belongs to the names, and is left out wherever it stands."""
+    for row in rows:
+        if isinstance(row, BadRow):
+            yield row
+        elif row.values == header.values and len(header.filled) > 1:
+            notice(path, "rows that repeat the column names are skipped")
+        elif not unit_row or row.values != unit_row.row.values:
+            yield row
+
+
+def _checked_for_length(path: Path, rows: Iterable[TableRow | BadRow], header: TableRow) -> Iterator[TableRow | BadRow]:
+    last_named, warned = max(header.filled), False
+    for row in rows:
+        if isinstance(row, BadRow):
+            yield row
+        elif not all(map(is_empty, row.values[len(header.values) :])):
             problem = f"the row has {len(row.values)} cells and the header {len(header.values)}"
             yield bad_row(row.line, row.values, f"{problem}. Put text that holds the separator in double quotes")
-        elif row.values == header.values and len(names) > 1:
-            notice(path, "rows that repeat the column names are skipped")
         else:
-            if delimited and len(row.values) <= max(names) and not warned:
+            if len(row.values) <= last_named and not warned:
                 notice(path, f"line {row.line} is the first with fewer cells than the header. The rest count as empty")
                 warned = True
-            yield row_within_limit(row.line, _record(names, row.values))
-    if row is not header and isinstance(row, TableRow) and _TOTAL.fullmatch(str(row.values[row.filled[0]])):
-        notice(path, f"line {row.line} looks like a total, but is read as a record. Delete it if it is none")
+            yield row
+
+
+def _without_totals(
+    path: Path, rows: Iterable[TableRow | BadRow], merged_cells: MergedCells
+) -> Iterator[TableRow | BadRow]:
+    """A total is judged by its own cells, so that a category that is merged down into its row does not hide it."""
+    finder, totals = TotalFinder(), 0
+    for row in rows:
+        merged_cells.enter(row.line, row if isinstance(row, TableRow) else None)
+        if isinstance(row, BadRow) or (kind := finder.kind_of(row.values)) is RowKind.RECORD:
+            yield row
+        elif kind is RowKind.UNCERTAIN:
+            yield bad_row(row.line, row.values, _UNCERTAIN_TOTAL)
+        elif (totals := totals + 1) <= _TOTALS_QUOTED:
+            notice(path, f"line {row.line} is a total, and is skipped: {_excerpt(row.values, _QUOTED_CHARS)}")
+    if totals > _TOTALS_QUOTED:
+        notice(path, f"{totals:,} rows of totals are skipped in all")
 
 
 def bad_row(line: int, cells: Sequence[object], problem: str) -> BadRow:
@@ -117,10 +168,13 @@ def _is_like_the_rows_below(header: TableRow, below: list[TableRow]) -> bool:
     return len(header.filled) <= _NARROW_COLUMNS and 2 * alike > len(below)
 
 
-def _warn_of_unit_row(path: Path, header: TableRow, head: list[TableRow | BadRow]) -> None:
-    row = next((row for row in head if row.line > header.line), None)
-    if isinstance(row, TableRow) and all(_UNIT.fullmatch(str(row.values[column])) for column in row.filled):
-        notice(path, f"line {row.line} looks like units, but is read as a record. Put them in the column names")
+def _unit_row(path: Path, names: dict[int, str], below: list[TableRow | BadRow]) -> UnitRow | None:
+    if not below or isinstance(below[0], BadRow):
+        return None
+    if found := find_unit_row([row for row in below if isinstance(row, TableRow)]):
+        units = ", ".join(f"{unit} in {names.get(column, column + 1)!r}" for column, unit in found.units.items())
+        notice(path, f"line {found.row.line} holds units, which are added to the numbers below it: {units}")
+    return found
 
 
 def _names(path: Path, header: TableRow) -> dict[int, str]:

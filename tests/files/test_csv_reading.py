@@ -40,7 +40,7 @@ def test_what_was_skipped_or_assumed_is_said_once(records, caplog, tmp_path):
     assert [message.removeprefix(f"{tmp_path / 'in.csv'}: ") for message in caplog.messages] == [
         "read as Windows-1252. If letters look wrong, save it as CSV UTF-8",
         "the column names are taken from line 2, and what stands above is skipped",
-        "line 5 looks like a total, but is read as a record. Delete it if it is none",
+        'line 5 is a total, and is skipped: ["Summe","2"]',
     ]
 
 

@@ -1,10 +1,12 @@
 import json
 import re
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
 from streamproc import ConfigError
+from streamproc.files.reading import RecordFile
 
 SHOP = """\
 Handle,Title,Vendor,Size,EAN,Image
@@ -41,9 +43,28 @@ def test_rows_above_the_first_key_stay_single(records):
     assert [record["a"] for record in records("in.csv", "id,a\n,x\n,y\n1,z\n", group_by="id")] == ["x", "y", "z"]
 
 
-def test_a_key_that_comes_back_gets_a_warning(records, caplog):
-    assert len(records("in.jsonl", '{"id": 1}\n{"id": 2}\n{"id": 1}\n', group_by="id")) == 3
-    assert "sort the file" in caplog.text
+def test_rows_that_stand_apart_are_joined_at_the_place_of_the_first(records):
+    content = "id,title,size\nz,Tee,S\na,Cap,M\nz,Tee,L\n,Tee,XL\nm,Bag,S\na,,L\n"
+    assert records("in.csv", content, group_by="id") == [
+        {"id": "z", "title": "Tee", "rows": [{"size": "S"}, {"size": "L"}, {"size": "XL"}]},
+        {"id": "a", "title": "Cap", "rows": [{"size": "M"}, {"size": "L"}]},
+        {"id": "m", "title": "Bag", "rows": [{"size": "S"}]},
+    ]
+
+
+def test_rows_that_stand_far_apart_are_joined_without_being_held_in_memory(tmp_path):
+    products = 11_000
+    rows = ({"id": n, "size": size, "text": "x" * 500} for size in "SL" for n in range(products))
+    (tmp_path / "in.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    tracemalloc.start()
+    try:
+        both_sizes = [{"size": "S"}, {"size": "L"}]
+        whole = sum(row.record["rows"] == both_sizes for row in RecordFile(tmp_path / "in.jsonl", group_by="id"))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert whole == products
+    assert peak < (tmp_path / "in.jsonl").stat().st_size / 3
 
 
 def test_a_bad_row_and_an_oversized_group_fail_alone(records):

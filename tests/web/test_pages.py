@@ -135,7 +135,7 @@ def test_the_workbench_reads_the_chosen_sheet_and_joins_rows(page, project, prov
     expect(page.locator("#rows")).to_contain_text("REF-1")
     page.get_by_role("combobox", name="Sheet").select_option(MARKUP[:4])
     expect(page.locator("#sample-about")).to_contain_text("3 rows")
-    page.get_by_label("Join adjacent rows").select_option("handle")
+    page.get_by_label("Join rows").select_option("handle")
     expect(page.locator("#sample-about")).to_contain_text("2 groups")
     page.reload()
     expect(page.get_by_role("combobox", name="Sheet")).to_have_value(MARKUP[:4])

@@ -18,6 +18,7 @@ from defusedxml.ElementTree import iterparse
 
 from streamproc import jsontext
 from streamproc.files.header import Cell
+from streamproc.files.merged_cells import MergedRange
 from streamproc.files.table import RawRow
 from streamproc.files.workbooks.ods_cells import TABLE, cell_value, is_uncalculated
 from streamproc.files.workbooks.sheet import Sheet, UnreadableError, library_errors, uncalculated_row
@@ -45,6 +46,7 @@ class _Copier:
     def __init__(self, rows: IO[bytes], most_chars: int) -> None:
         self._rows = rows
         self._chars_left = most_chars
+        self._merged: list[MergedRange] = []
 
     def sheets(self, content: IO[bytes]) -> Iterator[Sheet]:
         hidden_styles, start, line = set(), 0, 1
@@ -57,8 +59,8 @@ class _Copier:
             elif element.tag == f"{TABLE}table":
                 end, is_visible = self._rows.tell(), element.get(f"{TABLE}style-name") not in hidden_styles
                 if title := element.get(f"{TABLE}name"):
-                    yield Sheet(title, is_visible, partial(_raw_rows, self._rows, start, end))
-                start, line = end, 1
+                    yield Sheet(title, is_visible, partial(_raw_rows, self._rows, start, end), self._merged.copy)
+                start, line, self._merged = end, 1, []
 
     def _copy(self, line: int, row: Element) -> int:
         """Returns how many rows it stands for. The empty rows and cells that fill up a sheet are not spelled out."""
@@ -75,10 +77,16 @@ class _Copier:
             self._chars_left -= max(repeats, 1) * (gap + width * len(str(value)))
             if self._chars_left < 0:
                 raise UnreadableError("its repeated cells unfold to far more than its size")
+            self._note_span(cell, line, len(values) + gap)
             values += [""] * gap + [value] * width
             gap = 0
         self._rows.write(jsontext.to_bytes([line, repeats if values else 1, values, uncalculated]) + b"\n")
         return repeats
+
+    def _note_span(self, cell: Element, line: int, column: int) -> None:
+        rows, columns = (int(cell.get(f"{TABLE}number-{what}-spanned", 1)) for what in ("rows", "columns"))
+        if rows > 1 or columns > 1:
+            self._merged.append(MergedRange(line, line + rows - 1, column, column + columns - 1))
 
 
 def _ended_elements(content: IO[bytes]) -> Iterator[tuple[Element, Element]]:

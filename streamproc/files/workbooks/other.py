@@ -20,6 +20,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from streamproc import jsontext
 from streamproc.child_process import child_environment, module_command
 from streamproc.errors import RecordError, TooLargeError
+from streamproc.files.merged_cells import MergedRange
 from streamproc.files.notices import notice
 from streamproc.files.rows import BadRow
 from streamproc.files.table import RawRow, oversized_row
@@ -49,8 +50,13 @@ def open_other(path: Path) -> Iterator[list[Sheet]]:
             raise UnreadableError(child.stderr.decode(errors="replace").strip().rpartition("\n")[2])
         notice(path, _NO_FORMATS)
         yield [
-            Sheet(title, is_visible, partial(_saved_rows, Path(folder, str(place))))
-            for place, (title, is_visible) in enumerate(json.loads(child.stdout))
+            Sheet(
+                title,
+                is_visible,
+                partial(_saved_rows, Path(folder, str(place))),
+                partial(map, MergedRange._make, merged),
+            )
+            for place, (title, is_visible, merged) in enumerate(json.loads(child.stdout))
         ]
 
 
@@ -60,15 +66,19 @@ def _saved_rows(file: Path) -> Generator[RawRow]:
             yield BadRow(line, content, RecordError(*error)) if error else (line, content)
 
 
-def _save_sheets(path: Path, folder: Path) -> list[tuple[str, bool]]:
-    """The child's work. It writes a file for each sheet, and returns their titles and whether they are visible."""
+def _save_sheets(path: Path, folder: Path) -> list[tuple[str, bool, list[MergedRange]]]:
+    """The child's work. It writes a file for each sheet, and returns each one's title, visibility and merged cells."""
     with path.open("rb") as file:  # Given a path, calamine would go by the extension.
         book = CalamineWorkbook.from_filelike(file)
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    for place, sheet in enumerate(sheets):
+    described = []
+    for place, about in enumerate(one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet):
+        sheet = book.get_sheet_by_name(about.name)
         with (folder / str(place)).open("wb") as saved:
-            saved.writelines(_encoded_rows(book.get_sheet_by_name(sheet.name)))
-    return [(sheet.name, sheet.visible == SheetVisibleEnum.Visible) for sheet in sheets]
+            saved.writelines(_encoded_rows(sheet))
+        corners = sheet.merged_cell_ranges or []  # calamine knows none of an .xlsb workbook.
+        merged = [MergedRange(top + 1, bottom + 1, left, right) for (top, left), (bottom, right) in corners]
+        described.append((about.name, about.visible == SheetVisibleEnum.Visible, merged))
+    return described
 
 
 def _encoded_rows(sheet: CalamineSheet) -> Iterator[bytes]:

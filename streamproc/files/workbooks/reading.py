@@ -33,7 +33,7 @@ def read_workbook(path: Path, title: str | None) -> Iterator[Row | BadRow]:
     def rows(sheets: list[Sheet]) -> Iterator[Row | BadRow]:
         if sheet := _only_table(path, sheets) if title is None else _named(path, sheets, title):
             with closing(sheet.rows()) as raw_rows:
-                yield from table_rows(path, raw_rows, delimited=False)
+                yield from table_rows(path, raw_rows, delimited=False, merged=sheet.merged_ranges())
 
     return _from_sheets(path, rows)
 

@@ -1,13 +1,14 @@
 """A sheet, whichever library reads it."""
 
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from openpyxl.utils import get_column_letter
 
 from streamproc.files.header import Cell
+from streamproc.files.merged_cells import MergedRange
 from streamproc.files.rows import BadRow
 from streamproc.files.table import RawRow, bad_row
 
@@ -17,6 +18,7 @@ class Sheet:
     title: str
     is_visible: bool
     rows: Callable[[], Generator[RawRow]]
+    merged_ranges: Callable[[], Iterable[MergedRange]]
 
 
 def uncalculated_row(line: int, column: int, values: Sequence[Cell]) -> BadRow:

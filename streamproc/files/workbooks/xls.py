@@ -12,6 +12,7 @@ from openpyxl.styles.numbers import is_timedelta_format
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
 from streamproc.files.header import Cell
+from streamproc.files.merged_cells import MergedRange
 from streamproc.files.table import RawRow
 from streamproc.files.workbooks.cells import value_of
 from streamproc.files.workbooks.sheet import Sheet, library_errors
@@ -21,7 +22,10 @@ from streamproc.files.workbooks.sheet import Sheet, library_errors
 def open_xls(path: Path) -> Iterator[list[Sheet]]:
     with library_errors():  # its log would go to standard output
         book = xlrd.open_workbook(str(path), formatting_info=True, ragged_rows=True, logfile=io.StringIO())
-    yield [Sheet(sheet.name, not sheet.visibility, partial(_raw_rows, book, sheet)) for sheet in book.sheets()]
+    yield [
+        Sheet(sheet.name, not sheet.visibility, partial(_raw_rows, book, sheet), partial(_merged_ranges, sheet))
+        for sheet in book.sheets()
+    ]
 
 
 def _raw_rows(book: Any, sheet: Any) -> Generator[RawRow]:
@@ -29,6 +33,11 @@ def _raw_rows(book: Any, sheet: Any) -> Generator[RawRow]:
         with library_errors():
             values = [_value(book, cell) for cell in cells]
         yield line, values
+
+
+def _merged_ranges(sheet: Any) -> list[MergedRange]:
+    """xlrd counts from 0, and its ends lie just outside the range."""
+    return [MergedRange(top + 1, bottom, left, right - 1) for top, bottom, left, right in sheet.merged_cells]
 
 
 def _value(book: Any, cell: Any) -> Cell:

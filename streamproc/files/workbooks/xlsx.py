@@ -6,11 +6,14 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
+from xml.parsers import expat
 
 from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import range_boundaries
 
 from streamproc.errors import ConfigError
+from streamproc.files.merged_cells import MergedRange
 from streamproc.files.table import RawRow
 from streamproc.files.workbooks.cells import value_of
 from streamproc.files.workbooks.sheet import Sheet, UnreadableError, library_errors, uncalculated_row
@@ -26,7 +29,10 @@ def open_xlsx(path: Path) -> Iterator[list[Sheet]]:
     with _load(path, values=True) as book:
         if not book.worksheets:
             raise UnreadableError("it has no sheets")
-        yield [Sheet(s.title, s.sheet_state == "visible", partial(_raw_rows, path, s)) for s in book.worksheets]
+        yield [
+            Sheet(s.title, s.sheet_state == "visible", partial(_raw_rows, path, s), partial(_merged_ranges, s))
+            for s in book.worksheets
+        ]
 
 
 @contextmanager
@@ -64,6 +70,23 @@ def _raw_rows(path: Path, sheet: Any) -> Generator[RawRow]:
                 yield uncalculated_row(line, unknown[0] + 1, values)
             else:
                 yield line, values
+
+
+def _merged_ranges(sheet: Any) -> list[MergedRange]:
+    """They are stored behind the rows, and openpyxl drops them when it streams, so they need a pass of their own."""
+    ranges = []
+
+    def on_element(name: str, attributes: dict[str, str]) -> None:
+        if name.endswith("mergeCell"):
+            left, top, right, bottom = range_boundaries(attributes["ref"])
+            if left and top and right and bottom:
+                ranges.append(MergedRange(top, bottom, left - 1, right - 1))
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = on_element
+    with library_errors(), sheet._get_source() as source:
+        parser.ParseFile(source)
+    return ranges
 
 
 def _is_stored_blank(cell: object) -> bool:
