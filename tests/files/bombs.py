@@ -85,7 +85,7 @@ def csv_with_one_row_of_many_lines(path):
     _write_gzip(path, b"t,u\n", b'"' + b"ab\n" * (MIB // 3) + b'",', 2000, b"c\n")
 
 
-def _write_workbook(path, rows, shared_text="", sheet_start=""):
+def _write_workbook(path, rows, shared_text=""):
     """openpyxl would cut a long text, so the parts are replaced in a workbook that it has written."""
     book = openpyxl.Workbook()
     book.active.append(["t"])
@@ -99,7 +99,7 @@ def _write_workbook(path, rows, shared_text="", sheet_start=""):
     declared = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
     parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(b"</Types>", declared.encode())
     header = '<row r="1"><c r="A1" t="s"><v>0</v></c></row>'
-    sheet = f'<worksheet xmlns="{_SHEET_NAMESPACE}">{sheet_start}<sheetData>{header}{rows}</sheetData></worksheet>'
+    sheet = f'<worksheet xmlns="{_SHEET_NAMESPACE}"><sheetData>{header}{rows}</sheetData></worksheet>'
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in (parts | {"xl/worksheets/sheet1.xml": sheet}).items():
             archive.writestr(name, content)
@@ -110,9 +110,8 @@ def workbook_with_one_shared_text(path):
 
 
 def broken_workbook_with_a_far_cell(path, row=6000):
-    """openpyxl refuses the view, so the workbook is left to the library that holds a sheet's whole rectangle."""
-    view = '<sheetViews><sheetView odd="1" workbookViewId="0"/></sheetViews>'
-    _write_workbook(path, f'<row r="{row}"><c r="XFD{row}"><v>1</v></c></row>', sheet_start=view)
+    """openpyxl finds no such style, so the workbook is left to the library that holds a sheet's whole rectangle."""
+    _write_workbook(path, f'<row r="{row}"><c r="XFD{row}" s="999"><v>1</v></c></row>')
 
 
 def broken_workbook_with_the_last_cell(path):

@@ -19,11 +19,11 @@ def save_xlsx(file, rows, merged):
 
 
 def save_broken_xlsx(file, rows, merged):
-    """openpyxl refuses the workbook's unknown attribute, so calamine reads it."""
+    """openpyxl finds no such style, so calamine reads it."""
     save_xlsx(whole := file.with_name("whole"), rows, merged)
     with zipfile.ZipFile(whole) as saved, zipfile.ZipFile(file, "w") as broken:
         for name in saved.namelist():
-            broken.writestr(name, saved.read(name).replace(b"<sheet ", b'<sheet odd="1" '))
+            broken.writestr(name, saved.read(name).replace(b'<c r="A1"', b'<c r="A1" s="999"'))
 
 
 def save_xls(file, rows, merged):

@@ -5,6 +5,7 @@ import zipfile
 import openpyxl
 import pytest
 import xlwt
+from openpyxl.utils.datetime import MAC_EPOCH
 
 from streamproc import ConfigError
 
@@ -65,8 +66,14 @@ def oddly_styled(xml):
     return xml.replace(b'<family val="2"', b'<family val="34"').replace(b"<left", b'<left style="hairy"')
 
 
+def with_flaws_beside_the_cells(xml):
+    for tag in (b"sheetView", b"pageMargins", b"workbookPr", b"workbookView", b"sheet"):
+        xml = re.sub(b"<" + tag + rb"\b", b"<" + tag + b' odd="1"', xml)
+    return re.sub(rb"\d+-\d+-\d+T[\d:]+Z", b"yesterday", xml)
+
+
 @CELLS
-@pytest.mark.parametrize("edit", [bytes, strict, oddly_styled])
+@pytest.mark.parametrize("edit", [bytes, strict, oddly_styled, with_flaws_beside_the_cells])
 def test_a_cell_is_read_as_it_was_meant(book, read, edit, stored, number_format, value):
     fill(book.active, ["a"], [stored])["A2"].number_format = number_format
     assert repr(read(edit, part="")) == repr([{"a": value}])
@@ -83,10 +90,21 @@ def test_a_cell_of_an_old_workbook_is_read_the_same(records, tmp_path, stored, n
     assert repr(records("in.xls")) == repr([{"a": value}])
 
 
-@pytest.mark.parametrize("place", [b"<sheetView ", b"<pageMargins "], ids=["before the rows", "after the rows"])
-def test_a_sheet_that_breaks_the_standard_gives_each_row_once(book, read, caplog, place):
+def test_a_workbook_that_counts_days_from_1904_keeps_its_dates(book, read):
+    book.epoch = MAC_EPOCH
+    fill(book.active, ["a"], [datetime.date(2026, 10, 3)])
+    assert read() == [{"a": "2026-10-03"}]
+
+
+def test_rows_that_are_stored_out_of_order_are_all_read(book, read):
+    fill(book.active, ["a"], [1], [2])
+    assert read(lambda xml: xml.replace(b'<row r="2"', b'<row r="9"')) == [{"a": 1}, {"a": 2}]
+
+
+@pytest.mark.parametrize("place", [b'<c r="A1" ', b'<c r="A70" '], ids=["first row", "late row"])
+def test_a_sheet_with_a_damaged_cell_gives_each_row_once(book, read, caplog, place):
     fill(book.active, ["a", "b"], *([n, "x"] for n in range(80)))
-    assert read(lambda xml: xml.replace(place, place + b'odd="1" ')) == [{"a": n, "b": "x"} for n in range(80)]
+    assert read(lambda xml: xml.replace(place, place + b's="999" ')) == [{"a": n, "b": "x"} for n in range(80)]
     assert "numbers are read without their formats" in caplog.text
 
 

@@ -29,7 +29,7 @@ from streamproc.files.workbooks.sheet import Sheet, UnreadableError, library_err
 
 _NO_FORMATS = (
     "numbers are read without their formats: one shown as 007 is 7, and 19% is 0.19. "
-    "If that matters, save the file again as .xlsx"
+    "In .xlsb, only the first of merged cells has the value. If that matters, save the file again as .xlsx"
 )
 _ALWAYS_ALLOWED_BYTES = 1 << 30
 _BYTES_PER_BYTE_OF_FILE = 100

@@ -6,7 +6,7 @@ from typing import IO, Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from defusedxml.ElementTree import fromstring
-from openpyxl.xml.constants import ARC_STYLE, REL_NS, SHEET_MAIN_NS
+from openpyxl.xml.constants import ARC_STYLE, ARC_WORKBOOK, REL_NS, SHEET_MAIN_NS
 
 _STRICT_NAMESPACES = {
     b"http://purl.oclc.org/ooxml/spreadsheetml/main": SHEET_MAIN_NS.encode(),
@@ -16,13 +16,16 @@ _BYTES_WITH_NAMESPACES = 1 << 20
 
 
 class PlainArchive(zipfile.ZipFile):
-    """Strict Open XML gets the usual namespaces, and the styles lose all but their number formats."""
+    """Strict Open XML gets the usual namespaces, and the styles and the workbook lose what no value depends on."""
 
     def open(self, name: str | zipfile.ZipInfo, *args: Any, **options: Any) -> IO[bytes]:
         part = super().open(name, *args, **options)
         if name == ARC_STYLE:
             with part:
                 return io.BytesIO(_number_formats_only(part.read()))
+        if name == ARC_WORKBOOK:
+            with part:
+                return io.BytesIO(_sheets_and_calendar_only(part.read()))
         start = part.read(_BYTES_WITH_NAMESPACES)
         for strict, usual in _STRICT_NAMESPACES.items():
             start = start.replace(strict, usual)
@@ -44,6 +47,18 @@ class _Joined(io.RawIOBase):
     def close(self) -> None:
         self._rest.close()
         super().close()
+
+
+def _sheets_and_calendar_only(workbook: bytes) -> bytes:
+    given, kept = fromstring(workbook), Element("workbook", xmlns=SHEET_MAIN_NS)
+    calendars = (one.get("date1904") for one in given.iterfind("{*}workbookPr"))
+    SubElement(kept, "workbookPr", date1904=next(filter(None, calendars), "0"))
+    sheets = SubElement(kept, "sheets")
+    for number, one in enumerate(given.iterfind("{*}sheets/{*}sheet"), 1):
+        link = {f"{{{REL_NS}}}id": value for name, value in one.items() if name.endswith("}id")}
+        name, state = one.get("name", ""), one.get("state", "visible")
+        SubElement(sheets, "sheet", link, name=name, sheetId=str(number), state=state)
+    return tostring(kept)
 
 
 def _number_formats_only(styles: bytes) -> bytes:
