@@ -125,7 +125,8 @@ class ExtractionCore:
 
         for question in self._planner.questions(settled.values):
             reading = self._splitter.read(question, selection, read) if self._splitter else read(question, selection)
-            settled.settle(question.attributes, validated(self.settings.schema, settled.values, await reading))
+            verdicts = validated(self.settings.schema, settled.values, await reading)
+            settled.settle(self.settings.schema, question.attributes, verdicts)
         return self._assemble(record, settled, conversation, result_id)
 
     async def _read(
@@ -197,7 +198,9 @@ class ExtractionCore:
         for question in self._planner.questions(settled.values):
             verdicts = judge_all(question.attributes, answer, source, locale)
             verdicts = validated(self.settings.schema, settled.values, verdicts)
-            settled.settle(question.attributes, unchecked(verdicts) if selection.images else verdicts)
+            settled.settle(
+                self.settings.schema, question.attributes, unchecked(verdicts) if selection.images else verdicts
+            )
         unpaid = Reply("", model, Usage(), cost_usd=0.0, cached=True)
         return self._assemble(record, settled, Conversation(self.model, [unpaid]), result_id)
 

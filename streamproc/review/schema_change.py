@@ -43,7 +43,8 @@ def in_present_schema(policy: Policy, version: Version, marks: list[Any] | None 
             for attribute in question.attributes
         }
         verdicts = validated(policy.schema, settled.values, verdicts)
-        settled.settle(question.attributes, unchecked(verdicts) if policy.images(version.snapshot) else verdicts)
+        verdicts = unchecked(verdicts) if policy.images(version.snapshot) else verdicts
+        settled.settle(policy.schema, question.attributes, verdicts)
 
     values = {key: settled.values[key] for key in policy.attributes if key in settled.values}
     found = walk(settled.attributes, settled.verdicts)

@@ -4,13 +4,13 @@ from streamproc.config.extraction import OnInvalid
 from streamproc.extraction.source import Source
 from streamproc.extraction.steps.judge import judge
 from streamproc.extraction.steps.settle import Settled
-from streamproc.schema.model import Attribute
+from streamproc.schema.model import Attribute, Schema
 
 
 def enforce(fields, answer, text="a well-known banana"):
     attribute = Attribute.model_validate({"key": "a", **fields})
     judged = judge(attribute, answer, Source({"nested": [{"text": text}]}))
-    (settled := Settled(OnInvalid.KEEP)).settle([attribute], {"a": judged})
+    (settled := Settled(OnInvalid.KEEP)).settle(Schema(attributes=[attribute]), [attribute], {"a": judged})
     verdict = settled.verdicts["a"]
     return verdict.value, [rule.value for rule in verdict.faults]
 

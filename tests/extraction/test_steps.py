@@ -16,7 +16,7 @@ from streamproc.extraction.steps.select import select
 from streamproc.extraction.steps.settle import Settled
 from streamproc.llm.messages import Reply, Request, Usage
 from streamproc.notation.locale import Locale
-from streamproc.schema.model import Attribute
+from streamproc.schema.model import Attribute, Schema
 from streamproc.schema.target_format import TargetFormat
 
 COLOUR = Attribute(key="colour", fixedValues=["red"], defaultValue="red")
@@ -28,7 +28,7 @@ REQUEST = Request(({"role": "user", "content": "a record"},), 10)
 
 
 def settle(attributes, verdicts, on_invalid):
-    (settled := Settled(on_invalid)).settle(attributes, verdicts)
+    (settled := Settled(on_invalid)).settle(Schema(attributes=attributes), attributes, verdicts)
     return settled
 
 

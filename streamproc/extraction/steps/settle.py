@@ -1,6 +1,6 @@
 """Decides each final value: `evidence: required`, then `on_invalid`, then the default."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
 
@@ -9,9 +9,12 @@ from msgspec.structs import replace
 from streamproc.config.extraction import OnInvalid
 from streamproc.errors import RecordError
 from streamproc.extraction.evidence import Evidence, Kind
+from streamproc.extraction.steps.judge import checked
+from streamproc.extraction.steps.validate import validated
 from streamproc.extraction.verdict import Verdict, Verdicts
 from streamproc.jsontext import JsonObject
-from streamproc.schema.model import Attribute, EvidenceRule
+from streamproc.schema.class_schema import ClassSchema
+from streamproc.schema.model import Attribute, EvidenceRule, Schema
 from streamproc.schema.rules import Rule, faults_of
 from streamproc.schema.types import AttributeType
 
@@ -34,11 +37,29 @@ class Settled:
     set_aside: JsonObject = field(default_factory=dict)
     """By path: what the model said, where `on_invalid: set_aside` kept all or part of it out of `values`."""
 
-    def settle(self, attributes: Iterable[Attribute], verdicts: Verdicts) -> None:
+    def settle(self, schema: Schema, attributes: Sequence[Attribute], verdicts: Verdicts) -> None:
+        has_checks_of_several_values = isinstance(schema, ClassSchema) or any(one.attributes for one in attributes)
+        if self.on_invalid is OnInvalid.SET_ASIDE and has_checks_of_several_values:
+            verdicts = self._with_remainders_checked(schema, attributes, verdicts)
         for attribute in attributes:
             self.attributes.append(attribute)
             self.verdicts[attribute.key] = verdict = self._settled(attribute.key, attribute, verdicts[attribute.key])
             self.values[attribute.key] = verdict.value
+
+    def _with_remainders_checked(self, schema: Schema, attributes: Sequence[Attribute], verdicts: Verdicts) -> Verdicts:
+        """The checks of an object and the validators of a class have not seen what is left once values are set aside.
+
+        They now judge it as if the model had left those values out. What they reject is set aside too, so this repeats
+        until nothing more is removed.
+        """
+        seen = {one.key: verdicts[one.key].value for one in attributes}
+        while True:
+            left = {one.key: _remainder(one, verdicts[one.key]) for one in attributes}
+            if seen == (values := {key: verdict.value for key, verdict in left.items()}):
+                return verdicts
+            seen = values
+            judged = validated(schema, self.values, left)
+            verdicts = {one.key: _with_faults_of(one, judged[one.key], verdicts[one.key]) for one in attributes}
 
     def _settled(self, path: str, attribute: Attribute, judged: Verdict, *, is_item: bool = False) -> Verdict:
         verdict = _without_unsupported(attribute, judged)
@@ -65,6 +86,42 @@ class Settled:
             settled = {a.key: self._settled(f"{path}.{a.key}", a, inner[a.key]) for a in attribute.attributes}
             return Verdict.of_fields(settled, verdict.faults)
         return verdict
+
+
+def _remainder(attribute: Attribute, verdict: Verdict) -> Verdict:
+    """What is left without the values that are set aside, with the faults that objects and their lists then have."""
+    verdict = _without_unsupported(attribute, verdict)
+    if verdict.faults:
+        return _valid_items(attribute, verdict) or Verdict()
+    if verdict.items:
+        # An emptied item keeps its place in the result, but a check is never shown one.
+        items = (_remainder(attribute, item) for item in verdict.items)
+        left = Verdict.of_items([item for item in items if item.value is not None])
+    elif inner := verdict.fields:
+        left = Verdict.of_fields({one.key: _remainder(one, inner[one.key]) for one in attribute.attributes})
+        if all(value is None for value in left.value.values()):
+            return Verdict()
+    else:
+        return verdict
+    return left if left.value == verdict.value else checked(attribute, left)
+
+
+def _with_faults_of(attribute: Attribute, remainder: Verdict, verdict: Verdict) -> Verdict:
+    """The verdict on the model's whole value, with the faults that were found in its remainder."""
+    if remainder.value is None:
+        return verdict
+    if remainder.faults:
+        return replace(verdict, faults=verdict.faults | remainder.faults)
+    if remainder.items and verdict.items:
+        items = [*verdict.items]
+        places = (place for place, item in enumerate(verdict.items) if _remainder(attribute, item).value is not None)
+        for place, item_left in zip(places, remainder.items, strict=True):
+            items[place] = _with_faults_of(attribute, item_left, items[place])
+        return replace(verdict, items=items)
+    if (left := remainder.fields) and (whole := verdict.fields):
+        fields = {one.key: _with_faults_of(one, left[one.key], whole[one.key]) for one in attribute.attributes}
+        return replace(verdict, fields=fields)
+    return verdict
 
 
 def _without_unsupported(attribute: Attribute, verdict: Verdict) -> Verdict:
