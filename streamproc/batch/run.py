@@ -1,8 +1,12 @@
 """`streamproc run`: a file in, a file out."""
 
+import atexit
+import os
+import tempfile
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
-from contextlib import ExitStack, aclosing, contextmanager
+from contextlib import ExitStack, aclosing, contextmanager, suppress
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,7 +37,26 @@ def faults_path(output: Path) -> Path:
 
 
 def _beside(output: Path, ending: str) -> Path:
-    return Path(f"streamproc.{ending}") if is_stream(output) else output.with_name(f"{output.name}.{ending}")
+    if not is_stream(output):
+        return output.with_name(f"{output.name}.{ending}")
+    folder = Path() if os.access(os.curdir, os.W_OK) else _temporary_folder()
+    return folder / f"streamproc.{ending}"
+
+
+@cache
+def _temporary_folder() -> Path:
+    """A private folder, since the rows hold records. It outlives the process only if something was written to it."""
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="streamproc-"))
+    except OSError:
+        return Path()  # Nothing is writable, which is an error only once there is a row to write.
+    atexit.register(_remove_if_empty, folder)
+    return folder
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def check_paths(*paths: Path | None) -> None:
@@ -111,7 +134,7 @@ def _rows_if_any(path: Path) -> Iterator[WriteRow]:
 
     with ExitStack() as file:
         yield write_row
-    if write is None:
+    if write is None and path.exists():  # A read-only file system refuses even to delete what is not there.
         path.unlink(missing_ok=True)
 
 
