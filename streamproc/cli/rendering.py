@@ -168,8 +168,11 @@ def student_line(student: JsonObject, saved_usd: float | None = None) -> str:
         answers = "these answers" if measured == student["answered"] else f"its {plural(measured, 'new answer')}"
         sentences.append(
             f"By {plural(student['audited'], 'audit')}, about {tenths(student['agreement'])} of {answers} agree with "
-            f"the model ({tenths(low)} to {tenths(high)}; promised: {100 * student['promised_agreement']:g}%)."
+            f"the model ({tenths(low)} to {tenths(high)}; promised: "
+            f"{100 * student['promised_agreement']:g}%, with a lifetime tolerance of {student['tolerance']:,} answers)."
         )
+    elif student["answered"] and not student["measured_answers"]:
+        sentences.append("It had given these answers before, so no new audit was drawn among them.")
     if withdrawn := student.get("withdrawn"):
         sentences.append(f"It has withdrawn {plural(withdrawn, 'answer')}.")
     return " ".join([*sentences, student["reason"]] if student["reason"] else sentences)

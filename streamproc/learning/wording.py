@@ -40,7 +40,7 @@ class Wording:
     def of(cls, right: Sequence[np.ndarray], sure: Sequence[SureGuess], error_rate: float) -> Self:
         """`right` has the terms of each right guess. A term may be missed at `error_rate` without any suspicion."""
         terms, counts = np.unique(np.concatenate([_no_terms(), *right]), return_counts=True)
-        return cls(len(right), terms, counts.astype(np.uint16), _failing_terms(sure, error_rate))
+        return cls(len(right), terms, counts.astype(np.uint16), failing_terms(sure, error_rate))
 
     def confirmed_fewer_than(self, times: float, terms: np.ndarray) -> list[int]:
         """Those of the terms that were in fewer than `times` records that were guessed rightly."""
@@ -51,7 +51,8 @@ class Wording:
         return unconfirmed
 
 
-def _failing_terms(guesses: Sequence[SureGuess], error_rate: float) -> np.ndarray:
+def failing_terms(guesses: Sequence[SureGuess], error_rate: float) -> np.ndarray:
+    """The terms that are missed more often than bad luck explains, in a fifth of their records or more."""
     terms, columns = np.unique(np.concatenate([_no_terms(), *(one.terms for one in guesses)]), return_inverse=True)
     lengths = np.array([len(one.terms) for one in guesses], int)
 

@@ -21,7 +21,7 @@ from streamproc.learning.learner import Learner
 from streamproc.learning.passage import Passage
 from streamproc.llm.messages import Reply, Request
 from streamproc.llm.model import Model
-from streamproc.student.curriculum import Curriculum
+from streamproc.student.curriculum import INVALID, Curriculum
 from streamproc.student.state import MOST_LESSONS
 
 
@@ -41,7 +41,8 @@ class _BestGuess(StandIn):
     async def extract(self, core: ExtractionCore, record: JsonObject, result_id: str | None) -> Result:
         part = self._curriculum.part_read(record) or visible_part(record, core.settings.options)
         [guess] = await asyncio.to_thread(self._learner.guess, [Passage(self._curriculum.fields(part))], self._encoder)
-        return core.result_from(record, guess.answer, STUDENT, result_id)
+        answer = {key: None if value == INVALID else value for key, value in guess.answer.items()}
+        return core.result_from(record, answer, STUDENT, result_id)
 
     def summary(self) -> None:
         return None

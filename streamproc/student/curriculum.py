@@ -12,6 +12,7 @@ from streamproc.extraction.paths import picked
 from streamproc.extraction.result import STUDENT, Result
 from streamproc.extraction.source import Source
 from streamproc.extraction.steps.select import select
+from streamproc.extraction.steps.settle import NO_EVIDENCE
 from streamproc.jsontext import JsonObject, as_text
 from streamproc.learning.learner import Group, Guess
 from streamproc.schema.model import NUMERIC_TYPES, Attribute
@@ -21,6 +22,8 @@ from streamproc.student.lesson import Fields, Lesson, Trial
 MOST_CHARACTERS = 3000
 """That it reads of a record. Long texts are cut, and short ones stay whole."""
 _MOST_FIELDS = 200
+INVALID = {"invalid": True}
+"""Stands in a lesson for a value that broke a rule. The student learns to foresee it, and leaves such records alone."""
 
 
 class Curriculum:
@@ -43,7 +46,7 @@ class Curriculum:
         return [(field.path, field.text) for field in self._core.source_of(record).fields]
 
     def lesson(self, part: JsonObject, result: Result | None, epoch: int) -> Lesson:
-        lesson = Lesson(epoch, part, self.fields(part), self.compared(result) if result else None)
+        lesson = Lesson(epoch, part, self.fields(part), self._taught(result) if result else None)
         texts = dict(lesson.fields)
         for key, value in (lesson.values or {}).items():
             if result and (attribute := self._attributes.get(key)):
@@ -65,6 +68,8 @@ class Curriculum:
 
     def result(self, record: JsonObject, answer: JsonObject, result_id: str | None = None) -> Result | None:
         """None unless the answer is whole and passes every rule: only the model can be asked to repair one."""
+        if INVALID in answer.values():
+            return None
         try:
             result = self._core.result_from(record, answer, STUDENT, result_id)
         except RecordError:
@@ -97,6 +102,11 @@ class Curriculum:
             for group in groups.values()
         ]
 
+    def _taught(self, result: Result) -> JsonObject:
+        """An invalid value must not be learned as an empty one, or the student would answer it without its fault."""
+        invalid = [path for path, rules in result.faults.items() if rules != [NO_EVIDENCE]]
+        return self.compared(result) | dict.fromkeys(invalid, INVALID)
+
     def _lessons_of(self, examples: Iterable[Example]) -> Iterator[Lesson]:
         for example in examples:
             try:
@@ -107,6 +117,8 @@ class Curriculum:
 
 
 def _as_answered(attribute: Attribute, value: object, quote: str | None) -> object:
+    if value == INVALID:
+        return INVALID
     if not is_filled(value) or (value == attribute.default_value and quote is None):
         return None
     if attribute.type in (*NUMERIC_TYPES, AttributeType.DATE):

@@ -42,7 +42,7 @@ class SharedState:
         if state.epoch > self.latest.epoch and self.latest.version:
             log.warning(
                 "Recent audits contradict the student's promise. It has stopped answering, and learns anew. "
-                "Its last %s answers are withdrawn: the model answers those records when they come again.",
+                "At least its last %s answers are withdrawn: the model answers those records when they come again.",
                 f"{state.withdrawn - self.latest.withdrawn:,}",
             )
         self.latest = state

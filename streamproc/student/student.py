@@ -23,16 +23,18 @@ from streamproc.learning.encoder import Encoder
 from streamproc.learning.learner import Guess
 from streamproc.learning.near_duplicates import RecentRecords
 from streamproc.learning.passage import Passage
+from streamproc.learning.wording import SureGuess
 from streamproc.llm.identity import by_name
 from streamproc.llm.model import Saving
 from streamproc.student.account import Account, charge_for, rate_for
 from streamproc.student.audit_queue import AuditQueue, Turn
 from streamproc.student.curriculum import Curriculum
 from streamproc.student.fleet import Fleet, LoadedVersion
-from streamproc.student.lesson import Fields
+from streamproc.student.lesson import Fields, Trial
 from streamproc.student.state import MOST_LESSONS
 from streamproc.student.stores.interface import StudentStore
 from streamproc.student.summary import describe_answers, summarise
+from streamproc.student.wording_guard import RecentGuesses
 from streamproc.tasks import Batcher
 
 _SECONDS_PER_DAY = 86_400
@@ -82,7 +84,8 @@ class Student:
         self._recalls, self._guesses = Batcher(store.recall), Batcher(self._guess_all)
         self._rate = rate_for(options.audit_share)
         self._queue = AuditQueue(lambda: fleet.state.most_at_stake(options.audit_share))
-        self._recent_audits = RecentRecords()
+        self._recent_audits, self._recent_sure_records = RecentRecords(), RecentRecords()
+        self._recent_guesses = RecentGuesses(1 - options.agreement)
         self._audits_missed = 0
         self._own_accounts: dict[int, Account] = {}
         """This process's part of the account, by version."""
@@ -238,14 +241,24 @@ class Student:
             trial = self._curriculum.trial(lesson, attempt.guess, attempt.own)
             weight = 1 + attempt.odds if is_audit else 1
             lesson.trial = trial._replace(weight=weight, had_unproven_wording=attempt.had_unproven_wording)
-            if trial.agreed:
-                attempt.version.guard.confirm(attempt.terms)
+            self._watch_wording(attempt, lesson.trial)
             if is_audit:
                 self._book_audit(attempt, agreed=trial.agreed)
         self._fleet.teach(record_id, lesson)
         self._fleet.seen.records += 1
         if result and result.cost_usd is not None and (is_audit or not self._fleet.state.account.audited):
             self._fleet.seen.costs.append(result.cost_usd)
+
+    def _watch_wording(self, attempt: Attempt, trial: Trial) -> None:
+        if trial.agreed:
+            attempt.version.guard.confirm(attempt.terms)
+        if (threshold := attempt.version.threshold) is None or trial.confidence < threshold:
+            return
+        # The variants of one product fail together, which says nothing about their wording.
+        if not self._recent_sure_records.is_repeat(attempt.version.guard.distinctive(attempt.terms)):
+            self._recent_guesses.add(SureGuess(attempt.terms, trial.confidence, trial.agreed, trial.weight))
+        if not trial.agreed and self._fleet.suspect_terms.isdisjoint(attempt.terms.tolist()):
+            self._fleet.seen.suspect_terms += self._recent_guesses.failing_among(attempt.terms)
 
     def _book_audit(self, attempt: Attempt, *, agreed: bool) -> None:
         version, seen = attempt.version, self._fleet.seen

@@ -4,18 +4,19 @@ The account keeps the promise on average. It would let the student miss every "n
 records say so. A group like that shows in its wording.
 """
 
-from collections import Counter
+from collections import Counter, deque
 
 import numpy as np
 
 from streamproc.learning.near_duplicates import RecentRecords
-from streamproc.learning.wording import Wording
+from streamproc.learning.wording import SureGuess, Wording, failing_terms
 
 _USES_OF_NEW_WORDING = 3
 _RECORDS_WATCHED = 500
 """A term that is merely rare does not come up three times in this many records, but a new supplier's does."""
 _CONFIRMATIONS_THAT_CLEAR_A_TERM = 3
 _SHARE_THAT_IS_BOILERPLATE = 0.1
+_RECENT_GUESSES = 200
 
 
 class WordingGuard:
@@ -59,3 +60,23 @@ class WordingGuard:
     def is_unproven(self, terms: np.ndarray, suspects: frozenset[int]) -> bool:
         own = terms.tolist()
         return not (self._failing.isdisjoint(own) and self._new.isdisjoint(own) and suspects.isdisjoint(own))
+
+
+class RecentGuesses:
+    """The last sure guesses that the model has answered too.
+
+    If the model changes its mind about one kind of record, a long good history hides that from a training, and the
+    kind may be too small to alarm the drift detector. Among the recent guesses alone, its wording stands out.
+    """
+
+    def __init__(self, error_rate: float) -> None:
+        self._error_rate = error_rate
+        self._guesses: deque[SureGuess] = deque(maxlen=_RECENT_GUESSES)
+
+    def add(self, guess: SureGuess) -> None:
+        self._guesses.append(guess)
+
+    def failing_among(self, terms: np.ndarray) -> list[int]:
+        shared = [one._replace(terms=np.intersect1d(one.terms, terms, assume_unique=True)) for one in self._guesses]
+        failing: list[int] = failing_terms(shared, self._error_rate).tolist()
+        return failing

@@ -46,6 +46,20 @@ async def test_a_burst_of_wrong_guesses_is_not_delivered_while_its_audits_are_in
     assert len(wrong_answers(results, burst)) <= 40
 
 
+async def test_it_does_not_hide_a_value_that_would_be_set_aside(school, monkeypatch):
+    monkeypatch.setattr(state, "_FIRST_TRAINING", 200)
+
+    def with_invalid_stools(labels):
+        return {text: answer | {"department": "bar"} if "stool" in text else answer for text, answer in labels.items()}
+
+    async with school.opened() as core:
+        await school.extract(core, with_invalid_stools(listings(260)))
+        await school.until(lambda: core.stand_in.summary()["state"] == "answering")
+        results = await school.extract(core, with_invalid_stools(listings(100, start=1000)))
+    assert {text for text, result in results.items() if result.set_aside} == {one for one in results if "stool" in one}
+    assert sum(result.model == "student" for result in results.values()) >= 30
+
+
 @pytest.mark.slow
 def test_a_sorted_file_is_learned_from_a_random_sample_and_written_in_its_order(school):
     labels = dict(sorted(listings(1500).items(), key=lambda pair: (pair[1]["department"], pair[0])))

@@ -5,7 +5,7 @@ import random
 from streamproc.learning.near_duplicates import group_near_duplicates
 from streamproc.learning.passage import Passage
 from streamproc.learning.wording import SureGuess, Wording
-from streamproc.student.wording_guard import WordingGuard
+from streamproc.student.wording_guard import RecentGuesses, WordingGuard
 from tests.support.students import MAKERS, listings, mugs
 
 NO_SUSPECTS = frozenset()
@@ -66,6 +66,17 @@ def test_new_wording_that_keeps_coming_is_left_to_the_model_until_it_has_agreed_
     guard.confirm(terms)
     guard.notice(terms)
     assert not guard.is_unproven(terms, NO_SUSPECTS)
+
+
+def test_a_kind_of_record_about_which_the_model_has_changed_its_mind_stands_out_among_recent_guesses():
+    recent, texts = RecentGuesses(0.05), [*mugs(600)]
+    for number, text in enumerate(texts):
+        recent.add(SureGuess(wording(text), 0.99, number < 400 or "Quill tankard" not in text, 20))
+    missed = next(text for text in reversed(texts) if "Quill tankard" in text)
+    failing = frozenset(recent.failing_among(wording(missed)))
+    left_alone = {text for text in mugs(200, start=2000) if not failing.isdisjoint(wording(text).tolist())}
+    assert {text for text in mugs(200, start=2000) if "Quill tankard" in text} <= left_alone
+    assert 0 < len(left_alone) < 100
 
 
 def test_variants_in_a_row_do_not_make_their_wording_new():

@@ -51,7 +51,8 @@ def mugs(count, start=0, odd=lambda number: None):
 
 
 def text_of(call):
-    return json.loads(_TEXT.findall(call.body["messages"][-1]["content"])[-1])
+    asked = "".join(message["content"] for message in call.body["messages"] if message["role"] == "user")
+    return json.loads(_TEXT.findall(asked)[-1])
 
 
 _FINISHES = ["oiled", "matt black", "brushed", "powder coated"]
