@@ -1,31 +1,31 @@
 """Decides whether a changed record still says what a correction was about. It does no I/O and calls no model.
 
-Texts are compared clause by clause and word by word, without regard to letter case, spacing or markup. In doubt the
-answer is no, which costs a second review and never delivers a wrong value.
+Every clause that bears on the corrected attribute must read as before, and the record must gain no such clause. Letter
+case, spacing and markup do not count. In doubt the answer is no, which costs only a second review.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from streamproc.extraction.source import Source
 from streamproc.extraction.steps.judge import judge
 from streamproc.jsontext import JsonObject
+from streamproc.notation.lexicon import Lexicon, Term
 from streamproc.notation.locale import Locale
 from streamproc.notation.markup import ShownText
+from streamproc.notation.units import conversion
 from streamproc.review.values import leaves_with_attributes, same
 from streamproc.schema.model import NUMERIC_TYPES, Attribute, EvidenceRule
-from streamproc.schema.types import is_filled
-
-Words = tuple[str, ...]
+from streamproc.schema.types import AttributeType, is_filled
 
 _CLAUSE_END = re.compile(r"[.,](?!\d)|[;!?|\n\u2022\u3001\u3002\uff0c]")
 _UNSPACED_SCRIPTS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 # A number is one word, and so is each symbol and each character of a script that is written without spaces.
-_WORD = re.compile(rf"\d+(?:[.,]\d+)*|n['\u2019]t\b|(?:(?!n['\u2019]t\b)[^\W\d_{_UNSPACED_SCRIPTS}])+|[^\s:=\"()]")
+_WORD = re.compile(rf"\d+(?:[.,]\d+)*|n['\u2019]t\b|(?:(?!n['\u2019]t\b)[^\W\d_{_UNSPACED_SCRIPTS}])+|[^\s()]")
 _LAST_INDEX = re.compile(r"\[\d+\]$")
 _NEGATING_WORDS = (
     "no not non none never without cannot n't n\u2019t formerly previously nicht kein keine keinen keiner nein ohne "
@@ -33,76 +33,79 @@ _NEGATING_WORDS = (
     "\u043d\u0435 \u043d\u0435\u0442 \u0431\u0435\u0437 不 非 无 無 没"
 )
 _NEGATIONS = frozenset(_NEGATING_WORDS.split())
-_MOST_WORDS_AROUND = 8
-_MOST_CLAUSES_TRIED = 50
-
-
-class Mention(NamedTuple):
-    """One place where a record states a value."""
-
-    path: str
-    is_negated: bool
-    before: Words
-    """The words that lead up to the value, back to the start of the clause or to the previous number."""
-    after: Words
+# These words may come and go beside a value. Any other word may change what the value refers to.
+_FILLER_WORDS = frozenset({"a", "an", "the", "is", "by", "weighs", "measures", ":", "="})
+# These parts of a key such as `has_hood` or `product_weight` do not tell one attribute from another.
+_GENERIC_NAME_PARTS = _FILLER_WORDS | {"has", "and", "for", "with", "product", "item"}
+_NAME_PART = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_CORRECTED, _REJECTED = "<corrected>", "<rejected>"
+_PLACEHOLDER = re.compile(f"({_CORRECTED}|{_REJECTED})")
+_MOST_CHANGED_CLAUSES = 50
 
 
 class Wording:
     """The text that the model saw of one version of a record."""
 
     def __init__(self, visible: JsonObject, images: tuple[str, ...], locale: Locale) -> None:
-        self.images = images
-        self._source, self._locale = Source(visible), locale
+        self.images, self.locale = images, locale
+        self._source = Source(visible)
 
     @cached_property
-    def clauses(self) -> dict[str, list[Words]]:
-        """By field. The items of a list of texts count as one field, since their order means nothing."""
-        clauses: dict[str, list[Words]] = defaultdict(list)
-        for field in self._source.fields:
-            found = map(_words_of, _CLAUSE_END.split(field.shown.text))
-            clauses[_LAST_INDEX.sub("", field.path)].extend(filter(None, found))
-        return dict(clauses)
+    def texts(self) -> list[tuple[str, list[str]]]:
+        """Each field's path and its clauses. The items of a list share a path, since their order means nothing."""
+        return [
+            (_LAST_INDEX.sub("", field.path), [*filter(None, map(_normalised, _CLAUSE_END.split(field.shown.text)))])
+            for field in self._source.fields
+        ]
 
-    def quote_of(self, attribute: Attribute, value: Any) -> Words:
+    @cached_property
+    def clauses_by_path(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for path, clauses in self.texts:
+            found[path].update(clauses)
+        return dict(found)
+
+    def quote_of(self, attribute: Attribute, value: Any) -> str:
         """The words in which the record states this value, such as `440 mm` for 44 cm. Empty if it does not."""
+        if attribute.attributes or not is_filled(value):
+            return ""
         with_evidence = attribute.model_copy(update={"evidence": EvidenceRule.REQUIRED})
-        evidence = judge(with_evidence, value, self._source, self._locale).evidence
+        verdict = judge(with_evidence, value, self._source, self.locale)
+        # A bare 450 takes the unit that the record gives it, but `450 kg` does not state a value of 450 g.
+        if attribute.type in NUMERIC_TYPES and not isinstance(value, str) and not same(verdict.value, value):
+            return ""
+        evidence = verdict.evidence
         evidence = evidence.items[0] if evidence and evidence.items else evidence
-        for field in self._source.fields if evidence else ():
+        for field in self._source.fields:
             if evidence and field.path == evidence.field:
-                return _words_of(ShownText(field.text[evidence.start : evidence.end]).text)
-        return ()
+                return _normalised(ShownText(field.text[evidence.start : evidence.end]).text)
+        return ""
 
-    def mentions(self, quote: Words) -> list[Mention]:
-        found = []
-        for path, clauses in self.clauses.items() if quote else ():
-            for clause in clauses:
-                starts = [
-                    n for n, word in enumerate(clause) if word == quote[0] and clause[n : n + len(quote)] == quote
-                ]
-                is_negated = bool(starts) and not _NEGATIONS.isdisjoint(clause)
-                for start in starts:
-                    before = _up_to_a_number(clause[max(0, start - _MOST_WORDS_AROUND) : start][::-1])[::-1]
-                    end = start + len(quote)
-                    after = _up_to_a_number(clause[end : end + _MOST_WORDS_AROUND])
-                    found.append(Mention(path, is_negated, before, after))
-        return found
+
+class Statement(NamedTuple):
+    """Words that bear on an attribute, with placeholders for the corrected and the rejected value."""
+
+    path: str
+    words: str
 
 
 def still_holds(attribute: Attribute, rejected: Any, corrected: Any, old: Wording, new: Wording) -> bool:
     """Whether a correction that was made on the old wording, from `rejected` to `corrected`, fits the new one."""
-    if not old.clauses and not old.images:
+    if not old.texts and not old.images:
         return False
-    is_whole = _has_lost_nothing(old, new)
     for field, wrong, right in _changes(attribute, rejected, corrected):
-        wrong_before, wrong_now = (_mentions_of(field, wrong, wording) for wording in (old, new))
-        if len(wrong_now) > len(wrong_before):  # The record has gained support for the model's answer.
+        before, now = (Counter(_statements(field, wrong, right, wording)) for wording in (old, new))
+        if before != now:
             return False
-        if _words_still_stand(field, right, wrong_before, old, new):
+        if any(_CORRECTED in statement.words for statement in before):
             continue
-        # A new clause that names the attribute may overrule an old one: "Not waterproof. Update: now waterproof."
-        name = _words_of(field.key.replace("_", " "))
-        if not is_whole or len(new.mentions(name)) > len(old.mentions(name)):
+        # The record does not state the value, so the reviewer may have concluded it from any of its words.
+        paths = {statement.path for statement in before if _states_boolean(statement, field, right)}
+        if not set(old.images) <= set(new.images) or not all(
+            _has_lost_nothing(old.clauses_by_path[path], new.clauses_by_path.get(path, set()))
+            for path in paths or old.clauses_by_path
+        ):
             return False
     return True
 
@@ -123,72 +126,123 @@ def _changes(attribute: Attribute, rejected: Any, corrected: Any) -> Iterator[tu
         yield from ((field, None, item) for item in right if is_filled(item) and item not in wrong)
 
 
-def _mentions_of(attribute: Attribute, value: Any, wording: Wording) -> list[Mention]:
-    if attribute.attributes or not is_filled(value):
-        return []
-    return wording.mentions(wording.quote_of(attribute, value))
+def _statements(attribute: Attribute, rejected: Any, corrected: Any, wording: Wording) -> Iterator[Statement]:
+    """What the clauses say that state either value, name the attribute, or give another number that could be it."""
+    quotes = {
+        wording.quote_of(attribute, rejected): _REJECTED,
+        wording.quote_of(attribute, corrected): _CORRECTED,
+    }
+    names, lexicon = _names_of(attribute), Lexicon.of(wording.locale.name)
+    is_quantity = attribute.type in NUMERIC_TYPES or attribute.type is AttributeType.DATE
+    for path, written in wording.texts:
+        clauses = [_with_placeholders(clause, quotes) for clause in written]
+        field_states_a_value = clauses != written
+        for index, clause in enumerate(clauses):
+            is_named = _contains_a_name(path, names) or _contains_a_name(written[index], names)
+            if not (
+                is_named
+                or clause != written[index]
+                or (attribute.unit and _has_amount_in(attribute.unit, clause, lexicon))
+                or (is_quantity and not attribute.unit and field_states_a_value and _has_plain_number(clause, lexicon))
+            ):
+                continue
+            # In a table or a form, a label and its value are separate clauses.
+            first = index - 1 if index and _PLACEHOLDER.fullmatch(clause) else index
+            last = index + 1 if _is_only_a_name(clause, names) else index
+            words = " | ".join(clauses[first : last + 1])
+            # Other numbers beside a text value, such as a price or an article number, are free to change.
+            words = words if is_named or is_quantity else _NUMBER.sub("0", words)
+            yield from (Statement(path, phrase) for phrase in _phrases(words))
 
 
-def _words_still_stand(attribute: Attribute, value: Any, rivals: list[Mention], old: Wording, new: Wording) -> bool:
-    """False also if the old record does not state the value, since the words that it was about are then unknown."""
-    before = _mentions_of(attribute, value, old)
-    if not before or len(before) > _MOST_CLAUSES_TRIED:
-        return False
-    unmatched = _mentions_of(attribute, value, new)[: 2 * _MOST_CLAUSES_TRIED]
-    is_number = attribute.type in NUMERIC_TYPES
-    for mention in before:
-        match = next((one for one in unmatched if _means_the_same(mention, one, rivals, is_number=is_number)), None)
-        if match is None:
-            return False
-        unmatched.remove(match)
-    return True
+def _with_placeholders(clause: str, quotes: dict[str, str]) -> str:
+    """The longer quote is replaced first, since it may contain the other."""
+    for quote in sorted(filter(None, quotes), key=len, reverse=True):
+        clause = re.sub(rf"(?<!\S){re.escape(quote)}(?!\S)", quotes[quote], clause)
+    return clause
 
 
-def _means_the_same(old: Mention, new: Mention, rivals: list[Mention], *, is_number: bool) -> bool:
-    """`rivals` are the old record's mentions of the rejected answer. The value must not have taken their place."""
-    if (old.path, old.is_negated) != (new.path, new.is_negated):
-        return False
-    gained = set(new.before) - set(old.before)
-    for rival in rivals[:_MOST_CLAUSES_TRIED]:
-        has_its_label = bool(rival.before) and rival.before[-1:] == new.before[-1:] != old.before[-1:]
-        if has_its_label or gained.intersection(rival.before):
-            return False
-    # A number means nothing without the word beside it: the 450 g of the jacket are not the 450 g of its lining.
-    if is_number and old.before:
-        return old.before[-1] in new.before
-    return not (is_number and old.after) or old.after[0] in (*new.before, *new.after)
+def _phrases(clause: str) -> list[str]:
+    """Splits a clause after each value but the last, so that each value keeps the words that lead up to it.
+
+    `case for HP, by Acme` and `Acme case for HP` have the same phrases. Values with no word between them stay together.
+    """
+    words = [word for word in clause.split() if word not in _FILLER_WORDS]
+    ends = [index + 1 for index, word in enumerate(words) if _PLACEHOLDER.fullmatch(word)]
+    cuts = [0, *(end for end in ends[:-1] if not _PLACEHOLDER.fullmatch(words[end])), len(words)]
+    return [" ".join(words[start:end]) for start, end in pairwise(cuts)]
 
 
-def _has_lost_nothing(old: Wording, new: Wording) -> bool:
-    """Whether every image is still there, and every clause is still in its field, at most with further words."""
-    if not set(old.images) <= set(new.images):
-        return False
-    for path, clauses in old.clauses.items():
-        present = set(new.clauses.get(path, ()))
-        by_word = defaultdict(list)
-        for clause in new.clauses.get(path, ()):
-            for word in set(clause):
-                by_word[word].append(clause)
-        for clause in set(clauses) - present:
-            candidates = min((by_word[word] for word in clause), key=len)[:_MOST_CLAUSES_TRIED]
-            if not any(_only_gained_words(clause, candidate) for candidate in candidates):
-                return False
-    return True
+def _names_of(attribute: Attribute) -> set[str]:
+    """The telling parts of its key and its name: `waterproof` for `is_waterproof` or `isWaterproof`."""
+    names = set()
+    for label in (attribute.key, attribute.name):
+        parts = {part.casefold() for part in _NAME_PART.findall(label)} - _GENERIC_NAME_PARTS
+        # A short part, such as the `g` of `weight_g`, would be found in almost any clause.
+        names |= {part for part in parts if len(part) > 2} or parts
+    return names
 
 
-def _only_gained_words(old: Words, new: Words) -> bool:
-    """A negation that is added, or that now negates another word, takes the old meaning out."""
-    remaining = iter(new)
-    return all(word in remaining for word in old) and _negations_in(old) == _negations_in(new)
+def _contains_a_name(text: str, names: set[str]) -> bool:
+    """A name also counts inside a word or across a gap, as in `unlined` and `water-proof`."""
+    letters = "".join(filter(str.isalpha, text.casefold()))
+    return any(name in letters for name in names)
 
 
-def _negations_in(clause: Words) -> list[tuple[str, str]]:
-    return [pair for pair in pairwise((*clause, "")) if pair[0] in _NEGATIONS]
+def _is_only_a_name(clause: str, names: set[str]) -> bool:
+    return set(clause.split()) <= names | _GENERIC_NAME_PARTS
 
 
-def _words_of(text: str) -> Words:
-    return tuple(_WORD.findall(text.casefold()))
+def _terms_beside_numbers(clause: str, lexicon: Lexicon) -> Iterator[list[Term]]:
+    """For each number, the units and currencies that stand right before or after it."""
+    words = clause.split()
+    for index, word in enumerate(words):
+        if _NUMBER.fullmatch(word):
+            neighbours = words[max(0, index - 1) : index] + words[index + 1 : index + 2]
+            yield [
+                term for neighbour in neighbours if (term := lexicon.term(neighbour) or lexicon.term(neighbour.upper()))
+            ]
 
 
-def _up_to_a_number(words: Words) -> Words:
-    return tuple(word for word in takewhile(lambda word: not word[0].isdigit(), words) if word.isalpha())
+def _has_amount_in(unit: str, clause: str, lexicon: Lexicon) -> bool:
+    """Whether the clause has a number in this unit, or in one that converts to it."""
+    terms = (term for beside in _terms_beside_numbers(clause, lexicon) for term in beside)
+    found = {one for term in terms for rank in term.units for one in rank}
+    # A unit such as `seats` is in no lexicon.
+    is_spelled_out = f" {_normalised(unit)} " in f" {clause} " and bool(_NUMBER.search(clause))
+    return is_spelled_out or any(conversion(one, lexicon.unit_named(unit)) for one in found)
+
+
+def _has_plain_number(clause: str, lexicon: Lexicon) -> bool:
+    """Whether the clause has a number that is not a price."""
+    return any(not any(term.is_money for term in beside) for beside in _terms_beside_numbers(clause, lexicon))
+
+
+def _states_boolean(statement: Statement, attribute: Attribute, value: Any) -> bool:
+    """Whether these words agree with the reviewer, as `not waterproof` does with false."""
+    is_negated = bool(_negations_in(statement.words))
+    return value is (not is_negated) and not _is_only_a_name(statement.words, _names_of(attribute))
+
+
+def _has_lost_nothing(old: set[str], new: set[str]) -> bool:
+    """Whether each old clause of a field is still there, at most with further words before or after it."""
+    if not old:  # The field was empty, which may be what the reviewer went by.
+        return not new
+    changed, added = old - new, new - old
+    return len(changed) <= _MOST_CHANGED_CLAUSES and all(
+        any(_is_extended(clause, candidate) for candidate in added) for clause in changed
+    )
+
+
+def _is_extended(old: str, new: str) -> bool:
+    """A new negation takes the old meaning out, and so does a value after a label that had none."""
+    return f" {old} " in f" {new} " and _negations_in(old) == _negations_in(new) and not old.endswith((":", "="))
+
+
+def _negations_in(clause: str) -> list[str]:
+    return [word for word in clause.split() if word in _NEGATIONS]
+
+
+def _normalised(text: str) -> str:
+    """The words of the text in lower case, with one space between them."""
+    return " ".join(_WORD.findall(text.casefold()))
