@@ -18,6 +18,9 @@ def test_the_dockerfile_installs_a_worker_that_extracts_the_sample(tmp_path, pro
     image = Image(tmp_path / "image")
     folder = shutil.copytree(PIPELINE.parent, image.inside(FINAL["WORKDIR"]))
     (folder / PIPELINE.name).write_text(PIPELINE.read_text().replace("name: cats", f"name: {project.name}"))
+    # The folder is read-only in a container. Permissions do not stop root, so a file takes the place of state_dir.
+    (folder / ".streamproc").touch()
+    copied = {path.name for path in folder.iterdir()}
     provider.answer = lambda call: {"id": "C-1", "colour": "grey"}
     environment = image.environment | {
         "KAFKA_BROKERS": topics.settings["brokers"],
@@ -44,6 +47,5 @@ def test_the_dockerfile_installs_a_worker_that_extracts_the_sample(tmp_path, pro
 
     assert {result.json["colour"] for result in topics.results()} == {"grey"}
     assert [worker.terminate() for worker in workers.values()] == [0, 0]
-    # The folder is read-only in a container.
-    written = {path.name for path in folder.iterdir()} - {path.name for path in PIPELINE.parent.iterdir()}
+    written = {path.name for path in folder.iterdir()} - copied
     assert written == {"image.log", "pod.log"}
