@@ -254,11 +254,13 @@ class Student:
             attempt.version.guard.confirm(attempt.terms)
         if (threshold := attempt.version.threshold) is None or trial.confidence < threshold:
             return
+        # Common wording is left to the drift detector, which withdraws answers. Declining it would end the audits.
+        terms = np.array(attempt.version.guard.distinctive(attempt.terms), np.uint64)
         # The variants of one product fail together, which says nothing about their wording.
-        if not self._recent_sure_records.is_repeat(attempt.version.guard.distinctive(attempt.terms)):
-            self._recent_guesses.add(SureGuess(attempt.terms, trial.confidence, trial.agreed, trial.weight))
-        if not trial.agreed and self._fleet.suspect_terms.isdisjoint(attempt.terms.tolist()):
-            self._fleet.seen.suspect_terms += self._recent_guesses.failing_among(attempt.terms)
+        if not self._recent_sure_records.is_repeat(terms.tolist()):
+            self._recent_guesses.add(SureGuess(terms, trial.confidence, trial.agreed, trial.weight))
+        if not trial.agreed and self._fleet.suspect_terms.isdisjoint(terms.tolist()):
+            self._fleet.seen.suspect_terms += self._recent_guesses.failing_among(terms)
 
     def _book_audit(self, attempt: Attempt, *, agreed: bool) -> None:
         version, seen = attempt.version, self._fleet.seen
