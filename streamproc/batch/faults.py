@@ -36,7 +36,7 @@ class Fault:
     rules: list[str]
     """The rules that it breaks. `evidence` and `unsupported` mean that the source does not support it."""
     value: object
-    """What the model said. `on_invalid: empty` discards that, so then it is what the result has in its place."""
+    """What the model said."""
     problem: str
     set_aside: bool
 
@@ -48,8 +48,8 @@ def faults_in(result: Result) -> list[Fault]:
             rules.setdefault(path, []).append(Kind.UNSUPPORTED.value)
     if not rules:
         return []
-    said = dict(_by_path(result.values)) | result.set_aside
-    complaints = details_of(result).complaints
+    complaints, invalid = details_of(result).complaints, details_of(result).invalid
+    said = dict(_by_path(result.values)) | {path: one.said for path, one in invalid.items()} | result.set_aside
     return [
         Fault(path, names, said.get(path), complaints.get(path, _NOT_IN_THE_SOURCE), path in result.set_aside)
         for path, names in rules.items()
@@ -74,7 +74,7 @@ class FaultCount:
     attribute: str
     rule: str
     example: str
-    """The beginning of the first such value."""
+    """The beginning of the first such value or, in a list of texts, of the item that is at fault."""
     remedy: str
     records: int = 0
     set_aside: int = 0
@@ -89,15 +89,16 @@ class FaultCounts:
         self.records = 0
         """The number of records with any fault."""
 
-    def add(self, faults: list[Fault]) -> None:
+    def add(self, result: Result) -> None:
         """Counts the faults of one record."""
+        faults = faults_in(result)
         self.records += bool(faults)
         first_of_each = {
             (without_item_numbers(fault.path), rule): fault for fault in reversed(faults) for rule in _causes(fault)
         }
         for (attribute, rule), fault in first_of_each.items():
             if (count := self._counts.get((attribute, rule))) is None:
-                example = "" if fault.value is None else as_text(fault.value)[:_LONGEST_EXAMPLE]
+                example = _example(result, fault, rule)
                 count = self._counts[attribute, rule] = FaultCount(attribute, rule, example, _REMEDIES[rule])
             count.records += 1
             count.set_aside += fault.set_aside
@@ -107,6 +108,12 @@ class FaultCounts:
 
     def to_json(self) -> list[JsonObject]:
         return [asdict(count) for count in self.most_frequent_first()]
+
+
+def _example(result: Result, fault: Fault, rule: str) -> str:
+    invalid = details_of(result).invalid.get(fault.path)
+    example = invalid.items_by_rule.get(rule, fault.value) if invalid else fault.value
+    return "" if example is None else as_text(example)[:_LONGEST_EXAMPLE]
 
 
 def _causes(fault: Fault) -> list[str]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 
-from streamproc.batch.faults import FaultCounts, faults_in
+from streamproc.batch.faults import FaultCounts
 from streamproc.config.settings import DqiSettings
 from streamproc.errors import RecordError
 from streamproc.extraction.result import STUDENT, Result, details_of
@@ -51,7 +51,7 @@ class Report:
         self.counts.count(details.marks)
         self.usage_without_cache += details.usage
         self.cost_usd_without_cache = add_cost(self.cost_usd_without_cache, details.cost_usd)
-        self.faults.add(faults_in(outcome))
+        self.faults.add(outcome)
         for key, value in details.rejected:
             self._note_rejected(self.rejected.setdefault(key, Counter()), value[:_LONGEST_REJECTED_VALUE])
         if outcome.model == STUDENT:

@@ -12,6 +12,14 @@ STUDENT = "student"
 
 
 @dataclass(frozen=True, slots=True)
+class InvalidValue:
+    said: object
+    """What the model said."""
+    items_by_rule: dict[str, object]
+    """Of a list of texts: the first item that breaks each rule. A rule that the list breaks as a whole has none."""
+
+
+@dataclass(frozen=True, slots=True)
 class Details:
     """What the product's own reports need of a result."""
 
@@ -28,6 +36,8 @@ class Details:
     """The number of the student's version that gave the result, or 0."""
     saved_usd: float | None = None
     """What was counted as saved for the student's answer."""
+    invalid: dict[str, InvalidValue] = field(default_factory=dict)
+    """By path: each value that had a fault, whatever `on_invalid` then did with it."""
 
 
 @dataclass(frozen=True, slots=True)

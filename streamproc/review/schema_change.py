@@ -56,7 +56,7 @@ def in_present_schema(policy: Policy, version: Version, marks: list[Any] | None 
         faults=settled.faults,
         set_aside=settled.set_aside,
         evidence={path: verdict.evidence.to_json() for path, _, verdict in found if verdict.evidence},
-        _details=replace(details_of(result), marks=new_marks, complaints=settled.complaints),
+        _details=replace(details_of(result), marks=new_marks, complaints=settled.complaints, invalid=settled.invalid),
     )
 
 

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 ATTRIBUTES = [
     {"key": "length", "type": "number", "unit": "mm"},
     {"key": "brand"},
@@ -65,3 +67,19 @@ def test_a_run_does_not_overwrite_its_input_with_the_faults(project, provider):
     project.configure(provider)
     source = project.write_records(RECORDS, "out.jsonl.faults.jsonl")
     assert "would be overwritten" in project.cli("run", project.path, source, "-o", "out.jsonl", expect=2).stderr
+
+
+@pytest.mark.parametrize("on_invalid", ["set_aside", "empty", "keep"])
+def test_the_example_is_the_value_or_item_that_broke_the_rule(project, provider, on_invalid):
+    attributes = [
+        {"key": "count", "type": "integer", "maximum": 9, "defaultValue": 1},
+        {"key": "tags", "type": "list", "fixedValues": ["eco", "new"]},
+        {"key": "uses", "type": "list", "evidence": "required"},
+    ]
+    provider.answer = lambda call: {"count": 50, "tags": ["eco", "old"], "uses": ["hiking", "diving"]}
+    project.configure(provider, attributes, extraction={"on_invalid": on_invalid})
+    records = project.write_records([{"text": "50 old eco boots for hiking"}])
+    project.cli("run", project.path, records, "-o", "out.jsonl", "--report", "report.json")
+    counts = json.loads((project.folder / "report.json").read_text())["faults"]
+    assert [count["example"] for count in counts] == ["50", "old", "diving"]
+    assert [fault["value"] for fault in read_faults(project)[0]["faults"][:2]] == [50, ["eco", "old"]]

@@ -70,7 +70,7 @@ def assemble(
         cost_usd=None if whole_cost is None else cost or 0.0,
         faults=settled.faults,
         evidence={path: verdict.evidence.to_json() for path, _, verdict in found if verdict.evidence},
-        _details=Details(marks, rejected, whole_usage, whole_cost, settled.complaints),
+        _details=Details(marks, rejected, whole_usage, whole_cost, settled.complaints, invalid=settled.invalid),
         provider=named.provider or None,
         set_aside=settled.set_aside,
     )

@@ -1,6 +1,7 @@
 """Decides each final value: `evidence: required`, then `on_invalid`, then the default."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 
@@ -9,8 +10,9 @@ from msgspec.structs import replace
 from streamproc.config.extraction import OnInvalid
 from streamproc.errors import RecordError
 from streamproc.extraction.evidence import Evidence, Kind
+from streamproc.extraction.result import InvalidValue
 from streamproc.extraction.steps.judge import checked
-from streamproc.extraction.steps.validate import validated
+from streamproc.extraction.steps.validate import WITHHELD, validated
 from streamproc.extraction.verdict import Verdict, Verdicts
 from streamproc.jsontext import JsonObject
 from streamproc.schema.class_schema import ClassSchema
@@ -36,10 +38,12 @@ class Settled:
     """By path: what a value that broke a rule should have been."""
     set_aside: JsonObject = field(default_factory=dict)
     """By path: what the model said, where `on_invalid: set_aside` kept all or part of it out of `values`."""
+    invalid: dict[str, InvalidValue] = field(default_factory=dict)
+    """By path: each value that had a fault, whatever `on_invalid` then did with it."""
 
     def settle(self, schema: Schema, attributes: Sequence[Attribute], verdicts: Verdicts) -> None:
-        has_checks_of_several_values = isinstance(schema, ClassSchema) or any(one.attributes for one in attributes)
-        if self.on_invalid is OnInvalid.SET_ASIDE and has_checks_of_several_values:
+        sets_fields_aside = self.on_invalid is OnInvalid.SET_ASIDE and any(one.attributes for one in attributes)
+        if sets_fields_aside or isinstance(schema, ClassSchema):
             verdicts = self._with_remainders_checked(schema, attributes, verdicts)
         for attribute in attributes:
             self.attributes.append(attribute)
@@ -65,6 +69,7 @@ class Settled:
         verdict = _without_unsupported(attribute, judged)
         if names := [rule.value for rule in verdict.faults] + ([] if verdict is judged else [NO_EVIDENCE]):
             self.faults[path] = names
+            self.invalid[path] = InvalidValue(judged.value, _items_by_rule(attribute, judged))
             if self.on_invalid is OnInvalid.SET_ASIDE:
                 self.set_aside[path] = judged.value
         if verdict.faults:
@@ -90,20 +95,46 @@ class Settled:
 
 def _remainder(attribute: Attribute, verdict: Verdict) -> Verdict:
     """What is left without the values that are set aside, with the faults that objects and their lists then have."""
+    if verdict.value is None:
+        return Verdict()
     verdict = _without_unsupported(attribute, verdict)
-    if verdict.faults:
-        return _valid_items(attribute, verdict) or Verdict()
+    if verdict.faults or verdict.value is None:
+        return _valid_items(attribute, verdict) or WITHHELD
     if verdict.items:
         # An emptied item keeps its place in the result, but a check is never shown one.
         items = (_remainder(attribute, item) for item in verdict.items)
         left = Verdict.of_items([item for item in items if item.value is not None])
+        if left.value is None:
+            return WITHHELD
     elif inner := verdict.fields:
         left = Verdict.of_fields({one.key: _remainder(one, inner[one.key]) for one in attribute.attributes})
         if all(value is None for value in left.value.values()):
-            return Verdict()
+            return WITHHELD
     else:
         return verdict
-    return left if left.value == verdict.value else checked(attribute, left)
+    if left.value != verdict.value:
+        with suppress(RecordError):  # a check that crashes on the null says nothing against the other fields
+            return checked(attribute, left)
+    return left
+
+
+def _items_by_rule(attribute: Attribute, verdict: Verdict) -> dict[str, object]:
+    """Of a list of texts: the first item that breaks each rule, and the first that lacks evidence."""
+    if attribute.type is not AttributeType.LIST or attribute.attributes or not isinstance(verdict.value, list):
+        return {}
+    found: dict[str, object] = {}
+    for item in verdict.value if verdict.faults else ():
+        for rule in _rules_broken_by_item(attribute, item):
+            found.setdefault(rule, item)
+    for item, evidence in zip(verdict.value, verdict.evidence.items if verdict.evidence else (), strict=False):
+        if evidence.kind is Kind.UNSUPPORTED:
+            found.setdefault(NO_EVIDENCE, item)
+    return found
+
+
+def _rules_broken_by_item(attribute: Attribute, item: str) -> set[Rule]:
+    about_the_whole = {Rule.CHECK} if attribute.check and attribute.check.whole else set()
+    return faults_of(attribute, [item]).keys() - about_the_whole
 
 
 def _with_faults_of(attribute: Attribute, remainder: Verdict, verdict: Verdict) -> Verdict:
@@ -138,8 +169,7 @@ def _valid_items(attribute: Attribute, verdict: Verdict) -> Verdict | None:
     """A list of texts without its invalid items. None if no item is left, or if the list is invalid as a whole."""
     if attribute.type is not AttributeType.LIST or attribute.attributes or not isinstance(verdict.value, list):
         return None
-    about_the_whole = {Rule.CHECK} if attribute.check and attribute.check.whole else set()
-    places = [n for n, item in enumerate(verdict.value) if faults_of(attribute, [item]).keys() <= about_the_whole]
+    places = [n for n, item in enumerate(verdict.value) if not _rules_broken_by_item(attribute, item)]
     if not 0 < len(places) < len(verdict.value):
         return None
     rest = _with_items_at(places, attribute, verdict)
