@@ -54,7 +54,7 @@ def test_it_comes_from_the_audit_alone_by_week_fingerprint_and_who_answered(on_b
 def test_it_judges_the_value_as_it_was_delivered_and_each_result_once(review):
     review.configure(audit_share=1).deliver(lamp(), {"brand": "Invented"})
     review.decide({"brand": "HP"})
-    review.deliver(lamp("Cheaper, by HP"), {"brand": "Invented"})
+    review.deliver(lamp("A lamp by HP. Now cheaper"), {"brand": "Invented"})
     assert review.decide().result == {"brand": "HP"}
     review.deliver(lamp(), {"brand": "Invented"})
     assert (review.items(), review.accuracy().records.accuracy, review.accuracy().records.checked) == ([], 0.5, 2)

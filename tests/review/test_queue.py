@@ -136,7 +136,7 @@ def test_a_file_run_does_not_cut_a_record_off_from_its_stream(review):
     review.deliver(lamp(), WRONG, message_key="a")
     review.deliver(lamp(), WRONG)
     review.decide(RIGHT)
-    assert review.deliver(lamp("An older export, by HP"), WRONG).values == RIGHT
+    assert review.deliver(lamp("A lamp by HP. From an older export"), WRONG).values == RIGHT
     assert len(review.unpublished()) == 1
 
 
